@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.22)
+project(Weft VERSION 0.1.0 DESCRIPTION "An MPI library made of plugins" LANGUAGES C CXX)
+
+option(WEFT_TESTS "Build the tests" OFF)
+option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
+set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, as given to -fsanitize=")
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Toolchain)
+include(Components)
+include(WeftPlugin)
+
+add_subdirectory(framework)
+weft_add_subdirectories(components/*)
+weft_add_subdirectories(plugins/*/*)
+
+if(WEFT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+weft_component(btl USES framework progress runtime)

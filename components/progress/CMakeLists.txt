@@ -1,0 +1,1 @@
+weft_component(progress USES core)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+namespace weft::progress {
+
+using Clock = std::chrono::steady_clock;
+
+/// Something that needs polling: a transport, a PML, a collective in flight. Every call is made under the engine lock.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  /// Does what can be done without waiting, flush() included. Returns how many things happened, so that an idle caller
+  /// can yield or sleep.
+  virtual std::size_t poll() = 0;
+  /// Sends what was held back after hold().
+  virtual void flush() {}
+
+  /// Turns readable when poll() has work, provided that prepare_to_sleep() came first; -1 if there is none. It is asked
+  /// for once. A source with several descriptors gathers them in an epoll set of its own.
+  virtual int descriptor() const { return -1; }
+  /// Arranges to be woken and says how long the process may sleep at most: zero if there is work already, and
+  /// `forever` if only the descriptor or another source can bring any. Room for a refused send counts as work.
+  /// The default suits a source with nothing to wake it: naps that grow while it stays idle.
+  virtual Clock::duration prepare_to_sleep() { return unwakeable; }
+  /// Follows each prepare_to_sleep(), whether or not the process slept. Other threads may have called in between.
+  virtual void woke() {}
+
+  static constexpr Clock::duration forever = Clock::duration::max();
+  static constexpr Clock::duration unwakeable = Clock::duration::min();
+};
+
+/// Says that output is being held back to share a system call. Every source is then flushed before a blocking call or
+/// a wait returns, and within a millisecond in any case.
+void hold() noexcept;
+
+/// Asks for a poll within `limit` even if the program makes no MPI call; a helper thread steps in if need be. The next
+/// poll cancels the request, so a source that still has unfinished work asks again from poll().
+void poll_within(Clock::duration limit = std::chrono::milliseconds(1)) noexcept;
+
+}  // namespace weft::progress

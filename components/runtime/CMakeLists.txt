@@ -1,0 +1,1 @@
+weft_component(runtime USES framework)

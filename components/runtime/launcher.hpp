@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <weft/framework/bytes.hpp>
+
+namespace weft::runtime {
+
+/// This process's line to whatever started the job: its place in the job, and a store for exchanging addresses.
+/// Calls are serialised by the engine lock. They throw Error if the launcher is gone or refuses.
+class Launcher {
+ public:
+  virtual ~Launcher() = default;
+
+  virtual int rank() const noexcept = 0;
+  virtual int size() const noexcept = 0;
+  virtual std::optional<int> app_number() = 0;
+  virtual std::optional<int> universe_size() = 0;
+
+  /// A number that two ranks share exactly when they are on one host. Valid after the first fence.
+  virtual int host_of(int rank) = 0;
+  /// How many ranks this host has. Valid from the start; 0 if the launcher does not say.
+  virtual int local_size() = 0;
+
+  /// Stores a value of any length, once per key. Other ranks can read it after the next fence.
+  virtual void put(std::string_view key, Bytes value) = 0;
+  /// What `rank` stored under `key` before the last fence. May be called while another fence is open.
+  virtual std::vector<std::byte> get(int rank, std::string_view key) = 0;
+
+  /// Enters a barrier of the whole job without waiting for it.
+  virtual void begin_fence() = 0;
+  /// Whether every rank has entered. Never blocks.
+  virtual bool fence_passed() = 0;
+  /// Turns readable when fence_passed() may have changed; -1 if a fence never has to wait.
+  virtual int descriptor() const noexcept = 0;
+
+  /// Tells the launcher that this rank is ending cleanly.
+  virtual void finalize() = 0;
+  /// Flushes the standard streams and ends the whole job.
+  [[noreturn]] virtual void abort(int exit_code) noexcept = 0;
+};
+
+/// Finds out from the environment how this process was started: PMI-1, PMIx, or alone as a job of one rank.
+std::unique_ptr<Launcher> connect_to_launcher();
+
+}  // namespace weft::runtime
