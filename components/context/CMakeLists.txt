@@ -1,0 +1,1 @@
+weft_component(context SOURCES context.cpp group.cpp USES core)

@@ -1,0 +1,1 @@
+weft_component(matching USES core)

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+
+#include <weft/core/ranks.hpp>
+
+namespace weft::matching {
+
+/// What a message is matched by. As a receive's pattern it may hold any_source and any_tag.
+struct Envelope {
+  std::uint64_t context;
+  std::int32_t source;
+  std::int32_t tag;
+
+  bool operator==(const Envelope&) const = default;
+
+  bool accepts(const Envelope& message) const noexcept {
+    return context == message.context && (source == message.source || source == any_source) &&
+           (tag == message.tag || tag == any_tag);
+  }
+};
+
+/// Which fields of a pattern are wildcards: one bit for the source and one for the tag.
+using Shape = unsigned;
+inline constexpr Shape shapes = 4;
+
+inline Shape shape_of(const Envelope& pattern) noexcept {
+  return (pattern.source == any_source ? 1U : 0U) | (pattern.tag == any_tag ? 2U : 0U);
+}
+
+/// The one pattern of this shape that accepts `message`.
+inline Envelope pattern_for(const Envelope& message, Shape shape) noexcept {
+  return {message.context, (shape & 1U) != 0 ? any_source : message.source, (shape & 2U) != 0 ? any_tag : message.tag};
+}
+
+}  // namespace weft::matching

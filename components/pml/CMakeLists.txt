@@ -1,0 +1,1 @@
+weft_component(pml USES btl request)

@@ -1,0 +1,130 @@
+// Point-to-point calls on the selected PML, for the entry points and the collectives. Arguments have been checked.
+// Ranks are those of Context::peers(), or proc_null; a receive also takes any_source and any_tag.
+#pragma once
+
+#include <optional>
+
+#include <weft/context/context.hpp>
+#include <weft/datatype/buffer.hpp>
+#include <weft/pml/pml.hpp>
+#include <weft/request/request.hpp>
+
+namespace weft::pml {
+
+using datatype::Buffer;
+using request::Kind;
+using request::Status;
+
+/// Set for as long as the Layer lives.
+extern Pml* selected;
+
+/// The other end of a send or receive.
+struct Route {
+  Context& context;
+  int rank;
+  int tag;
+  Channel channel = Channel::user;
+
+  Peer peer() const noexcept { return rank < 0 ? rank : context.peers().world_rank(rank); }
+  Envelope outgoing() const noexcept { return {wire_context(), context.rank(), tag}; }
+  Envelope incoming() const noexcept { return {wire_context(), rank, tag}; }
+
+ private:
+  std::uint64_t wire_context() const noexcept { return context.context_id() << 1 | static_cast<unsigned>(channel); }
+};
+
+inline constexpr Status proc_null_status{proc_null, any_tag, 0};
+
+/// An inactive send or receive.
+inline Request& prepare(Kind kind, const Buffer& buffer, const Route& route) {
+  Request& request = Request::make(kind, route.context, buffer);
+  request.envelope = kind == Kind::receive ? route.incoming() : route.outgoing();
+  request.peer = route.peer();
+  return request;
+}
+
+namespace detail {
+void start_unusual(Request& request);
+}
+
+/// Starts an inactive request of any kind. If this throws, the request is still inactive.
+inline void start(Request& request) {
+  if (request.kind() == Kind::receive && request.peer != proc_null) {
+    request.activate();
+    selected->receive(request);
+  } else if (request.kind() == Kind::standard_send && request.peer != proc_null) {
+    request.activate();
+    request.status = {};
+    selected->send(request);
+  } else {
+    detail::start_unusual(request);
+  }
+}
+
+/// Returns null if the send is complete already.
+inline Request* isend(const Buffer& buffer, const Route& to, Kind kind = Kind::standard_send) {
+  Request* isend_with_request(const Buffer&, const Route&, Kind);
+  if (kind == Kind::standard_send && buffer.contiguous() && to.rank != proc_null &&
+      selected->try_send(to.peer(), to.outgoing(), {buffer.data(), buffer.size()})) [[likely]] {
+    return nullptr;
+  }
+  return isend_with_request(Buffer(buffer), Route(to), kind);  // copies, so that the fast path keeps its registers
+}
+
+inline Request& ireceive(const Buffer& buffer, const Route& from) {
+  Request& request = prepare(Kind::receive, buffer, from);
+  start(request);
+  return request;
+}
+
+/// Waits for a request, retires it, and throws its failure if it has one. `status` is filled in either way.
+inline void finish(Request& request, Status* status = nullptr) {
+  [[noreturn]] void retire_and_throw(Request&);
+  request.wait();
+  if (status != nullptr) *status = request.status;
+  if (request.failure() != nullptr) [[unlikely]] {
+    retire_and_throw(request);
+  }
+  request.retire();
+}
+
+inline void send(const Buffer& buffer, const Route& to, Kind kind = Kind::standard_send) {
+  if (Request* request = isend(buffer, to, kind)) [[unlikely]] {
+    finish(*request);
+  }
+  progress::flush();
+}
+
+inline void receive(const Buffer& buffer, const Route& from, Status* status = nullptr) {
+  finish(ireceive(buffer, from), status);
+}
+
+/// For an active request of any kind.
+void cancel(Request& request);
+
+enum class Patience : bool { test, wait };
+
+/// The status of the message that a receive would match.
+std::optional<Status> probe(const Route& from, Patience patience);
+
+/// A message taken by a matched probe: what an MPI_Message stands for.
+class Claimed final : public Object<Claimed> {
+ public:
+  Claimed(Context& context, Message& message) : context_(&context), message_(message) {}
+
+  Context& context() const noexcept { return *context_; }
+  Status status() const noexcept { return message_.status(); }
+  /// Starts the receive. Called once, after which the only thing left to do is to release this.
+  Request& ireceive(const Buffer& buffer);
+
+  static Immortal<Registry<Object<Claimed>>> registry;
+
+ private:
+  Ref<Context> context_;
+  Message& message_;
+};
+
+/// A matched probe; null if there is no message yet. The rank is not proc_null.
+Ref<Claimed> claim(const Route& from, Patience patience);
+
+}  // namespace weft::pml

@@ -1,0 +1,56 @@
+// What a protocol plugin (PML) implements. Everything is called under the engine lock, and nothing waits.
+#pragma once
+
+#include <cstddef>
+
+#include <weft/btl/transport.hpp>
+#include <weft/core/object.hpp>
+#include <weft/matching/envelope.hpp>
+#include <weft/matching/unexpected.hpp>
+#include <weft/request/request.hpp>
+
+namespace weft::pml {
+
+using btl::Peer;
+using matching::Envelope;
+using request::Request;
+
+/// A message that has arrived and has no receive yet. The PML owns it.
+struct Message : matching::Unexpected {
+  std::size_t size;
+
+  request::Status status() const noexcept { return {envelope.source, envelope.tag, size}; }
+};
+
+/// Gives MPI's point-to-point semantics over the transports. Requests come to it active, and never with proc_null.
+class Pml {
+ public:
+  virtual ~Pml() = default;
+
+  /// Sends a standard-mode message without a request if that can be done at once; otherwise does nothing.
+  virtual bool try_send(Peer to, const Envelope& envelope, Bytes payload) = 0;
+  virtual void send(Request& request) = 0;
+  virtual void receive(Request& request) = 0;
+  /// Completes the request as cancelled, now or later, unless it is too late for that.
+  virtual void cancel(Request& request) = 0;
+  /// Lets a buffered send go on without its request, which becomes complete for the PML.
+  virtual void detach(Request& request) = 0;
+
+  /// The message that a receive would match now, or null. Valid until the next call or poll.
+  virtual Message* find(const Envelope& pattern) = 0;
+  /// Hides a message that was just found from probes and receives, and keeps it for receive_claimed().
+  virtual void claim(Message& message) = 0;
+  virtual void receive_claimed(Request& request, Message& message) = 0;
+  /// Throws if nothing can come from this world rank any more.
+  virtual void require_alive(Peer peer) = 0;
+
+  /// Whether all traffic with `peer` goes through shared memory unprotected, so that a collective may do the same.
+  virtual bool shares_memory_with(Peer peer) = 0;
+
+  /// Whether every send has left, so that this rank may enter the job's last barrier.
+  virtual bool drained() = 0;
+  /// This rank has entered that barrier: from now on a peer that goes away is no failure.
+  virtual void begin_closing() = 0;
+};
+
+}  // namespace weft::pml

@@ -1,0 +1,80 @@
+// Polling, and waiting until there is work. Everything here is called under the engine lock.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <weft/progress/source.hpp>
+
+namespace weft::progress {
+
+/// Has a source polled for as long as it lives. Neither made nor destroyed from within a poll.
+class Registration {
+ public:
+  explicit Registration(Source& source);
+  ~Registration();
+  Registration(const Registration&) = delete;
+  Registration& operator=(const Registration&) = delete;
+
+ private:
+  Source& source_;
+};
+
+/// Polls every source once, and returns how many things happened. Does nothing if called from within a poll.
+std::size_t poll();
+
+/// Polls on behalf of a test or probe that the program may be calling in a loop, so it yields now and then if idle.
+void poll_politely();
+
+namespace detail {
+
+extern bool holding;
+void flush_sources();
+
+/// A waiter's predicate, in a form that another thread can evaluate.
+struct Condition {
+  bool (*holds)(void* predicate);
+  void* predicate;
+};
+
+/// One thread's wait: it spins briefly, then yields, then sleeps until woken.
+class Wait {
+ public:
+  explicit Wait(Condition condition) noexcept : condition_(condition) {}
+  /// Returns once something may have changed.
+  void step();
+
+ private:
+  Condition condition_;
+};
+
+}  // namespace detail
+
+/// Sends whatever the transports hold back. Every blocking call and every wait does this before it returns.
+inline void flush() {
+  if (detail::holding) [[unlikely]] {
+    detail::flush_sources();
+  }
+}
+
+/// Makes progress until `done()`, letting go of the engine lock in between so that other threads can call.
+/// `done` is cheap, does not throw, and may be evaluated any number of times, by any thread that holds the lock. It has
+/// just been true when this returns. Not to be called from within a poll.
+template <class Predicate>
+void wait_until(Predicate done) {
+  if (!done()) {
+    detail::Wait wait({[](void* predicate) -> bool { return (*static_cast<Predicate*>(predicate))(); }, &done});
+    do {
+      wait.step();
+    } while (!done());
+  }
+  flush();
+}
+
+/// Whether ranks outnumber cores, in which case a waiter yields at once.
+void set_crowded(bool crowded) noexcept;
+
+/// Ends the helper thread, if there is one. Called before the sources go.
+void stop_helper();
+
+}  // namespace weft::progress

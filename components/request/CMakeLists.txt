@@ -1,0 +1,1 @@
+weft_component(request USES context datatype matching progress)
