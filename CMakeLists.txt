@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(Weft VERSION 0.1.0 DESCRIPTION "An MPI library made of plugins" LANGUAGES C CXX)
+file(STRINGS framework/version.hpp version REGEX "version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(Weft VERSION ${version} DESCRIPTION "An MPI library made of plugins" LANGUAGES C CXX)
 
 option(WEFT_TESTS "Build the tests" OFF)
 option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
