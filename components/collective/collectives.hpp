@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include <weft/collective/call.hpp>
+#include <weft/context/context.hpp>
+#include <weft/request/request.hpp>
+
+namespace weft {
+class Catalog;
+}
+
+namespace weft::collective {
+
+class Provider;
+class Shortcut;
+struct Team;
+
+/// The collective plugins of a running job. Made after the pml::Layer and destroyed before it; needs no communication.
+class Layer {
+ public:
+  explicit Layer(const Catalog& catalog);
+  ~Layer();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// The collective calls of one communicator, which holds this. It costs nothing until it is used.
+/// All members make their calls in the same order; a failure is an MpiError, thrown or left in the request.
+class Collectives {
+ public:
+  explicit Collectives(Context& context) noexcept : context_(context) {}
+  ~Collectives() {
+    if (shortcuts_ != nullptr) [[unlikely]] {
+      drop_shortcuts();
+    }
+  }
+  Collectives(const Collectives&) = delete;
+  Collectives& operator=(const Collectives&) = delete;
+
+  Context& context() const noexcept { return context_; }
+
+  /// Returns when this rank's part is done.
+  void run(const Call& call);
+  /// An active request, which keeps the communicator, the datatypes and the operation alive.
+  request::Request& start(const Call& call);
+  /// An inactive persistent request. Such requests may be started in any order.
+  request::Request& prepare(const Call& call);
+
+  /// Like run(), among the members of a subgroup of the local group only, as if they were a communicator of their own.
+  /// It takes no place in the order of the other calls. `tag` is not negative, and tells concurrent calls apart.
+  void run_among(const Group& members, int tag, const Call& call);
+  /// The same within the local group of an intercommunicator. Only that group calls, all of it in the same order.
+  void run_locally(const Call& call);
+
+  /// For a Shortcut: runs a call by messages alone, among any team of the communicator's members.
+  void run_by_messages(const Team& team, const Call& call);
+
+ private:
+  struct Shortcuts;
+
+  void drop_shortcuts() noexcept;
+
+  Context& context_;
+  std::uint32_t calls_ = 0;
+  std::uint32_t persistent_calls_ = 0;
+  Shortcuts* shortcuts_ = nullptr;  // owned; made by the first run()
+};
+
+}  // namespace weft::collective

@@ -1,0 +1,43 @@
+// What a collective plugin implements. Plugins are asked in order of priority, and the first that takes a call has it.
+// Every member of the team must come to the same answer, knowing only that the type signatures agree.
+#pragma once
+
+#include <memory>
+
+#include <weft/collective/call.hpp>
+#include <weft/collective/collectives.hpp>
+#include <weft/collective/schedule.hpp>
+#include <weft/collective/team.hpp>
+#include <weft/framework/plugin.hpp>
+
+namespace weft::collective {
+
+/// A plugin's own way to run the blocking calls of one communicator. Destroyed with it, and without communication.
+class Shortcut {
+ public:
+  virtual ~Shortcut() = default;
+  /// Returns false to leave the call to the plugins below.
+  virtual bool run(const Call& call) = 0;
+};
+
+class Provider {
+ public:
+  virtual ~Provider() = default;
+  /// Writes a call of any form as messages into an empty schedule, or returns false and writes nothing.
+  virtual bool plan(const Team& /*team*/, const Call& /*call*/, Schedule& /*schedule*/) { return false; }
+  /// Called at a communicator's first blocking call. May return null.
+  virtual std::unique_ptr<Shortcut> shortcut_for(Collectives& /*collectives*/) { return nullptr; }
+};
+
+struct Kind {
+  static constexpr KindInfo info{
+      .name = "coll",
+      .help = "Collective plugins to use. Each call goes to the one of highest priority that takes it.",
+      .must_match = true,
+  };
+  using Factory = Offer<Provider>(const Settings&);
+};
+
+using Plugin = weft::Plugin<Kind>;
+
+}  // namespace weft::collective
