@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <weft/datatype/datatype.hpp>
+
+namespace weft::datatype {
+
+/// Pointer arithmetic that may start from MPI_BOTTOM, which is null.
+inline std::byte* displace(std::byte* base, std::ptrdiff_t offset) noexcept {
+  return reinterpret_cast<std::byte*>(reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(offset));
+}
+
+/// A message's place in memory, as MPI calls give it. Owns neither the memory nor the type.
+struct Buffer {
+  std::byte* base;  // null for MPI_BOTTOM
+  std::size_t count;
+  const Datatype* type;
+
+  static Buffer of_bytes(const void* pointer, std::size_t size) noexcept {
+    return {static_cast<std::byte*>(const_cast<void*>(pointer)), size, &predefined(Predefined::byte)};
+  }
+
+  /// In packed bytes.
+  std::size_t size() const noexcept { return count * type->size(); }
+  /// Whether the packed bytes lie in memory as one run, in order.
+  bool contiguous() const noexcept { return count <= type->contiguous_count(); }
+  /// The start of that run.
+  std::byte* data() const noexcept { return displace(base, type->true_lower_bound()); }
+};
+
+}  // namespace weft::datatype
