@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <weft/core/object.hpp>
+
+namespace weft {
+
+/// Text values by key, with the keys in the order in which they were first set. Usable before MPI_Init.
+class Info final : public Object<Info> {
+ public:
+  /// The longest key and value that both ABIs can give back.
+  static constexpr std::size_t longest_key = 255;
+  static constexpr std::size_t longest_value = 1024;
+
+  std::size_t size() const noexcept { return order_.size(); }
+  std::string_view key(std::size_t position) const noexcept { return order_[position]->first; }
+  /// Valid until the key is set again or erased.
+  std::optional<std::string_view> get(std::string_view key) const;
+
+  void set(std::string_view key, std::string_view value);
+  /// Throws if there is no such key.
+  void erase(std::string_view key);
+  Ref<Info> copy() const;
+
+  static Immortal<Registry<Object<Info>>> registry;
+
+ private:
+  using Values = std::map<std::string, std::string, std::less<>>;
+
+  Values values_;
+  std::vector<Values::const_iterator> order_;
+};
+
+}  // namespace weft

@@ -1,0 +1,98 @@
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <memory>
+#include <thread>
+
+#include <weft/collective/collectives.hpp>
+#include <weft/communicator/world.hpp>
+#include <weft/framework/catalog.hpp>
+#include <weft/framework/log.hpp>
+#include <weft/pml/layer.hpp>
+#include <weft/request/buffered_space.hpp>
+
+namespace weft::world {
+namespace {
+
+/// The parts of a running library, in the order in which they start.
+struct Library {
+  Library(runtime::Launcher& launcher, ThreadLevel level)
+      : messages(catalog, launcher), mint(launcher.rank(), launcher.size()), thread_level(level) {}
+
+  Catalog catalog;
+  pml::Layer messages;
+  collective::Layer collectives{catalog};
+  IdMint mint;
+  ThreadLevel thread_level;
+  std::thread::id main_thread = std::this_thread::get_id();
+};
+
+constinit Phase current_phase = Phase::unstarted;
+constinit Immortal<std::unique_ptr<runtime::Launcher>> connection;
+constinit Immortal<std::unique_ptr<Library>> library;
+
+Communicator* predefine(const char* name, IdRange ids, Ref<Group> group, int rank) {
+  auto communicator = make_ref<Communicator>(ids, std::move(group), rank);
+  communicator->name = name;
+  return communicator.detach();
+}
+
+void bring_up(ThreadLevel level) {
+  *connection = runtime::connect_to_launcher();
+  const int rank = launcher().rank();
+  log::set_rank(rank);
+  *library = std::make_unique<Library>(launcher(), level);
+  comm_world = predefine("MPI_COMM_WORLD", IdMint::for_world(), make_ref<Group>(launcher().size(), 0, 1), rank);
+  comm_self = predefine("MPI_COMM_SELF", mint_ids(), make_ref<Group>(1, rank, 1), 0);
+}
+
+}  // namespace
+
+Communicator* comm_world = nullptr;
+Communicator* comm_self = nullptr;
+
+Phase phase() noexcept { return current_phase; }
+
+void start(ThreadLevel level) {
+  if (current_phase == Phase::running) throw MpiError(ErrorClass::other, "MPI is already initialized");
+  if (current_phase == Phase::finished) throw MpiError(ErrorClass::other, "MPI cannot start again after MPI_Finalize");
+  try {
+    bring_up(level);
+  } catch (const std::exception& failure) {
+    log::error("MPI cannot start: {}", failure.what());
+    abort(EXIT_FAILURE);
+  }
+  current_phase = Phase::running;
+}
+
+void finish() {
+  comm_self->attributes.clear();
+  comm_world->attributes.clear();
+  if (request::BufferedSpace::of(nullptr) != nullptr) request::BufferedSpace::detach(nullptr);
+  (*library)->messages.close();
+
+  for (Communicator** predefined : {&comm_self, &comm_world}) {
+    (*predefined)->retire();
+    std::exchange(*predefined, nullptr)->release();
+  }
+  current_phase = Phase::finished;
+  library->reset();
+  launcher().finalize();
+  connection->reset();
+}
+
+void abort(int exit_code) noexcept {
+  if (*connection != nullptr) launcher().abort(exit_code);
+  std::fflush(nullptr);
+  std::_Exit(exit_code);
+}
+
+ThreadLevel thread_level() noexcept { return (*library)->thread_level; }
+
+bool is_main_thread() noexcept { return (*library)->main_thread == std::this_thread::get_id(); }
+
+runtime::Launcher& launcher() noexcept { return **connection; }
+
+IdRange mint_ids() { return (*library)->mint.mint(); }
+
+}  // namespace weft::world
