@@ -107,14 +107,13 @@ class Catalog {
   std::vector<std::pair<std::string, std::string>> environment() const;
 
  private:
-  friend Settings;
   struct State;
 
   std::vector<const LoadedPlugin*> selected(std::string_view kind) const;
   [[noreturn]] void throw_none_of(std::string_view kind) const;
 
   std::unique_ptr<State> state_;
-  Settings settings_{*this};
+  Settings settings_;
 };
 
 /// The folder above the one that holds libweft.so, wherever that has been moved.

@@ -10,6 +10,9 @@
 namespace weft {
 
 class Catalog;
+namespace detail {
+class Table;
+}
 
 /// One parameter and its effective value. Which field holds the value depends on the declared type.
 struct Setting {
@@ -24,6 +27,10 @@ struct Setting {
 
   /// The value as a user would type it, such as "64KiB". It reads back the same.
   std::string spelled() const;
+  std::string spelled_default() const;
+  /// Such as "1KiB to 1GiB", or the choices; empty if the type says it all.
+  std::string range() const;
+  bool is_list() const { return declaration.type == ParameterType::list || declaration.type == ParameterType::paths; }
 };
 
 /// The effective value of every parameter, each already checked. Part of a Catalog, and valid as long as that is.
@@ -75,9 +82,10 @@ class Settings {
 
  private:
   friend Catalog;
-  explicit Settings(const Catalog& catalog) noexcept : catalog_(catalog) {}
+  Settings(const Catalog& catalog, const detail::Table& table) noexcept : catalog_(catalog), table_(table) {}
 
   const Catalog& catalog_;
+  const detail::Table& table_;
 };
 
 }  // namespace weft

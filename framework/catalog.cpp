@@ -1,0 +1,300 @@
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <weft/framework/catalog.hpp>
+#include <weft/framework/detail/loader.hpp>
+#include <weft/framework/detail/table.hpp>
+#include <weft/framework/detail/text.hpp>
+#include <weft/framework/log.hpp>
+
+namespace weft {
+namespace {
+
+using detail::joined;
+using detail::shown;
+
+constexpr PathsParameter plugin_path{.name = "plugin_path", .help = "Folders to search for plugins before lib/weft."};
+constexpr ChoiceParameter log_level{
+    .name = "log_level",
+    .default_value = "warning",
+    .choices = {"debug", "info", "warning", "error", "off"},
+    .help = "The least serious kind of message that is written to stderr.",
+};
+const BuiltInParameters declared{plugin_path, log_level};
+
+std::string what_was_thrown() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "it threw something that is not a std::exception";
+  }
+}
+
+std::string priority_name(const Plugin<AnyKind>& plugin) {
+  return fmt::format("{}_{}_priority", plugin.stamp.kind, plugin.name);
+}
+
+/// A kind's list: "a,b" for only those, "^a,b" for all others, or empty for all.
+struct Filter {
+  bool excludes = false;
+  std::set<std::string, std::less<>> names;
+
+  explicit Filter(const Setting& list) {
+    const std::string text = detail::lower_case(joined(list.items, ","));
+    excludes = text.starts_with('^');
+    if (!excludes && text.find('^') != text.npos) {
+      throw Error("{}: {}: {} mixes plugins to use with plugins to leave out; write either a,b or ^a,b", list.source,
+                  list.declaration.name, shown(text));
+    }
+    for (std::string& name : detail::split(text, ",^ ")) names.insert(std::move(name));
+  }
+
+  /// One spelling for all lists of the same meaning, so that ranks can compare them.
+  std::vector<std::string> items() const {
+    std::vector<std::string> result(names.begin(), names.end());
+    if (excludes && !result.empty()) result[0].insert(0, "^");
+    return result;
+  }
+};
+
+struct Refusal {
+  std::string path;
+  std::string reason;
+
+  std::string text() const { return fmt::format("the plugin {} is refused: {}", path, reason); }
+  /// A file that did not load can be told only by its own name.
+  bool may_be(std::string_view kind, std::string_view name) const {
+    return path.ends_with(fmt::format("/{}_{}.so", kind, name)) || path.ends_with(fmt::format("/{}.so", name));
+  }
+};
+
+}  // namespace
+
+struct Catalog::State {
+  detail::Table table;
+  std::vector<detail::Assignment> assignments;
+  std::vector<std::string> folders;
+  std::vector<LoadedPlugin> plugins;
+  std::vector<Refusal> refusals;
+  std::set<std::pair<dev_t, ino_t>> files_seen;
+
+  /// The settings that govern the search are needed before the plugins have declared theirs.
+  void apply_early(std::string_view name) {
+    for (const auto& assignment : assignments) {
+      if (assignment.name == name) table.apply(assignment);
+    }
+  }
+
+  void find_plugins(const std::vector<std::string>& required_files) {
+    for (const std::string& file : required_files) {
+      add(file);
+      if (!refusals.empty()) throw Error("{}", refusals[0].text());
+    }
+    const Setting& search_path = table.at(plugin_path.name);
+    folders = search_path.items;
+    for (const std::string& folder : folders) {
+      try {
+        add_folder(folder);
+      } catch (const Error& error) {
+        throw Error("{}: {}: {}", search_path.source, plugin_path.name, error.what());
+      }
+    }
+    folders.push_back(install_prefix() + "/lib/weft");
+    if (::access(folders.back().c_str(), F_OK) == 0) add_folder(folders.back());
+  }
+
+  void add_folder(const std::string& folder) {
+    for (const std::string& file : detail::plugin_files_in(folder)) add(file);
+  }
+
+  void add(const std::string& path) {
+    struct stat file {};
+    if (::stat(path.c_str(), &file) == 0 && !files_seen.emplace(file.st_dev, file.st_ino).second) return;
+    try {
+      LoadedPlugin plugin{.descriptor = detail::load_plugin(path), .path = path};
+      const auto& descriptor = plugin.descriptor;
+      if (const LoadedPlugin* first = find(descriptor.stamp.kind, descriptor.name)) {
+        throw Error("it repeats the name {}, which {} has", first->title(), first->path);
+      }
+      declare_parameters(plugin);
+      log::debug("loaded {} from {}", plugin.title(), path);
+      plugins.push_back(std::move(plugin));
+    } catch (...) {
+      refusals.push_back({path, what_was_thrown()});
+    }
+  }
+
+  void declare_parameters(const LoadedPlugin& plugin) {
+    const std::string name = priority_name(plugin.descriptor);
+    std::vector<Declaration> parameters = plugin.descriptor.parameters;
+    parameters.push_back(IntegerParameter{
+        .name = name,
+        .default_value = plugin.descriptor.priority,
+        .min = -1'000'000,
+        .max = 1'000'000,
+        .help = "Its rank among the plugins of its kind; the highest wins.",
+        .must_match = table.at(plugin.descriptor.stamp.kind).declaration.must_match,
+    });
+    table.declare(parameters, plugin.title());
+  }
+
+  void apply_all() {
+    for (const auto& assignment : assignments) {
+      try {
+        table.apply(assignment);
+      } catch (const Error& error) {
+        throw Error("{}{}", error.what(), table.entries().contains(assignment.name) ? "" : refusals_as_notes());
+      }
+    }
+    table.check_conflicts();
+  }
+
+  void select(std::string_view kind) {
+    Setting& list = table.at(kind);
+    const Filter filter(list);
+    list.items = filter.items();
+    for (const std::string& name : filter.names) {
+      const bool only_refused = std::ranges::any_of(refusals, [&](const Refusal& it) { return it.may_be(kind, name); });
+      if (find(kind, name) != nullptr || (filter.excludes && only_refused)) continue;
+      throw Error("{}: {}: {}", list.source, kind, why_missing(kind, name));
+    }
+    for (LoadedPlugin& plugin : plugins) {
+      if (plugin.descriptor.stamp.kind != kind) continue;
+      const Setting& priority = table.at(priority_name(plugin.descriptor));
+      plugin.priority = static_cast<int>(priority.whole);
+      plugin.priority_is_set = !priority.source.empty();
+      const bool listed = filter.names.contains(plugin.descriptor.name);
+      plugin.named = listed && !filter.excludes;
+      if (!filter.names.empty() && listed == filter.excludes) {
+        plugin.left_out = fmt::format("left out by {} = {} ({})", kind, list.spelled(), list.source);
+      } else if (plugin.descriptor.only_when_named && !plugin.named) {
+        plugin.left_out = fmt::format("runs only when the {} list names it", kind);
+      }
+    }
+  }
+
+  void run_check(const LoadedPlugin& plugin, const Settings& settings) const {
+    if (plugin.descriptor.check == nullptr) return;
+    std::vector<std::string> sources;
+    for (const Declaration& parameter : plugin.descriptor.parameters) {
+      const std::string& source = settings.source(parameter);
+      if (!source.empty() && std::ranges::find(sources, source) == sources.end()) sources.push_back(source);
+    }
+    try {
+      if (!sources.empty()) plugin.descriptor.check(settings);
+    } catch (...) {
+      throw Error("{}: {}: {}", joined(sources, ", "), plugin.title(), what_was_thrown());
+    }
+  }
+
+  void warn_of_refusals() const {
+    const char* const known = std::getenv(detail::launched_variable);
+    for (const Refusal& refusal : refusals) {
+      const bool reported = known != nullptr && std::string_view(known).find(refusal.path + ':') != std::string::npos;
+      if (!reported) log::warn_for_job(refusal.text());
+    }
+  }
+
+  const LoadedPlugin* find(std::string_view kind, std::string_view name) const {
+    const auto found = std::ranges::find_if(plugins, [&](const LoadedPlugin& plugin) {
+      return plugin.descriptor.stamp.kind == kind && plugin.descriptor.name == name;
+    });
+    return found == plugins.end() ? nullptr : &*found;
+  }
+
+  std::string why_missing(std::string_view kind, std::string_view name) const {
+    for (const Refusal& refusal : refusals) {
+      if (refusal.may_be(kind, name)) return refusal.text();
+    }
+    std::vector<std::string> names;
+    for (const LoadedPlugin& plugin : plugins) {
+      if (plugin.descriptor.stamp.kind == kind) names.emplace_back(plugin.descriptor.name);
+    }
+    return fmt::format("there is no {} plugin named {} in {} (found: {}){}{}", kind, shown(name),
+                       joined(folders, " or "), names.empty() ? "none" : joined(names, ", "),
+                       detail::suggestion(name, names), refusals_as_notes());
+  }
+
+  std::string refusals_as_notes() const {
+    std::string notes;
+    for (const Refusal& refusal : refusals) notes += "\n  " + refusal.text();
+    return notes;
+  }
+};
+
+std::string LoadedPlugin::title() const { return fmt::format("{}/{}", descriptor.stamp.kind, descriptor.name); }
+
+std::string LoadedPlugin::refuse_for_exception() const {
+  std::string reason = fmt::format("it failed to open: {}", what_was_thrown());
+  const Refusal refusal{path, reason};
+  if (named) throw Error("{}", refusal.text());
+  log::warn_for_job(refusal.text());
+  return reason;
+}
+
+Catalog::Catalog(const Sources& sources) : state_(std::make_unique<State>()), settings_(*this, state_->table) {
+  State& state = *state_;
+  state.assignments = detail::read_assignments(sources);
+  state.apply_early(log_level.name);
+  log::set_level(settings_.get_as<log::Level>(log_level));
+  state.apply_early(plugin_path.name);
+  state.find_plugins(sources.plugin_files);
+  state.apply_all();
+  for (const KindInfo& kind : kinds()) state.select(kind.name);
+  std::ranges::stable_sort(state.plugins, std::greater{}, &LoadedPlugin::priority);
+  for (const LoadedPlugin& plugin : state.plugins) state.run_check(plugin, settings_);
+  state.warn_of_refusals();
+}
+
+Catalog::~Catalog() = default;
+
+std::vector<const LoadedPlugin*> Catalog::plugins(std::string_view kind) const {
+  std::vector<const LoadedPlugin*> result;
+  for (const LoadedPlugin& plugin : state_->plugins) {
+    if (plugin.descriptor.stamp.kind == kind) result.push_back(&plugin);
+  }
+  return result;
+}
+
+std::vector<const LoadedPlugin*> Catalog::selected(std::string_view kind) const {
+  auto result = plugins(kind);
+  std::erase_if(result, [](const LoadedPlugin* plugin) { return !plugin->left_out.empty(); });
+  return result;
+}
+
+const LoadedPlugin& Catalog::plugin(std::string_view kind, std::string_view name) const {
+  if (const LoadedPlugin* found = state_->find(kind, detail::lower_case(name))) return *found;
+  throw Error("{}", state_->why_missing(kind, name));
+}
+
+void Catalog::throw_none_of(std::string_view kind) const {
+  std::string notes;
+  for (const LoadedPlugin* plugin : plugins(kind))
+    notes += fmt::format("\n  {}: {}", plugin->title(), plugin->left_out);
+  throw Error("the job needs a {} plugin, and there is none to use in {}{}{}", kind, joined(state_->folders, " or "),
+              notes, state_->refusals_as_notes());
+}
+
+const std::vector<std::string>& Catalog::plugin_folders() const noexcept { return state_->folders; }
+
+std::vector<std::pair<std::string, std::string>> Catalog::environment() const {
+  std::map<std::string, std::string> variables{{detail::config_variable, ""}, {detail::launched_variable, "1:"}};
+  for (const Refusal& refusal : state_->refusals) variables[detail::launched_variable] += refusal.path + ':';
+  for (const auto& assignment : state_->assignments) {
+    const auto found = state_->table.entries().find(assignment.name);
+    if (found == state_->table.entries().end() || found->second.source.empty()) continue;
+    const std::string value = found->second.spelled();
+    variables[std::string(detail::variable_prefix) + assignment.name] = value;
+    // An inherited variable in another spelling would otherwise contradict this one.
+    if (std::getenv(assignment.source.c_str()) != nullptr) variables[assignment.source] = value;
+  }
+  return {variables.begin(), variables.end()};
+}
+
+}  // namespace weft
