@@ -1,1 +1,1 @@
-weft_component(btl SOURCES plugin.cpp USES framework progress runtime)
+weft_component(btl SOURCES plugin.cpp transports.cpp USES framework progress runtime)

@@ -33,6 +33,8 @@ enum class [[nodiscard]] Outcome : std::uint8_t{
     failed,  ///< Nothing was sent or kept, and the path is down. Receiver::failed gives the reason.
 };
 
+constexpr bool is_accepted(Outcome outcome) noexcept { return outcome == Outcome::done || outcome == Outcome::posted; }
+
 /// Tells the caller that a posted operation has let go of its bytes. Signalled only from poll() or flush().
 class Completion {
  public:
@@ -67,7 +69,7 @@ class Exposure {
 
 enum class RemoteAccess : std::uint8_t {
   none,
-  fallback,   ///< Slower than fragments, but works while the peer computes.
+  fallback,   ///< Slower than fragments, but works while the peer computes. Never answers `posted`.
   preferred,  ///< Faster than fragments for large messages.
 };
 

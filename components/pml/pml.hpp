@@ -23,10 +23,9 @@ struct Message : matching::Unexpected {
 };
 
 /// Gives MPI's point-to-point semantics over the transports. Requests come to it active, and never with proc_null.
-class Pml {
+/// It takes what the transports receive, and is polled after them.
+class Pml : public btl::Receiver, public progress::Source {
  public:
-  virtual ~Pml() = default;
-
   /// Sends a standard-mode message without a request if that can be done at once; otherwise does nothing.
   virtual bool try_send(Peer to, const Envelope& envelope, Bytes payload) = 0;
   virtual void send(Request& request) = 0;
@@ -41,16 +40,20 @@ class Pml {
   /// Hides a message that was just found from probes and receives, and keeps it for receive_claimed().
   virtual void claim(Message& message) = 0;
   virtual void receive_claimed(Request& request, Message& message) = 0;
-  /// Throws if nothing can come from this world rank any more.
-  virtual void require_alive(Peer peer) = 0;
+  /// Why nothing can come from this world rank any more; null if something can, or if `peer` names no one rank.
+  virtual const MpiError* failure_of(Peer peer) const noexcept = 0;
 
   /// Whether all traffic with `peer` goes through shared memory unprotected, so that a collective may do the same.
   virtual bool shares_memory_with(Peer peer) = 0;
+  /// The paths that lead to `peer`, for the user to read. Like the above, throws if there are none.
+  virtual std::string route_to(Peer peer) = 0;
 
   /// Whether every send has left, so that this rank may enter the job's last barrier.
   virtual bool drained() = 0;
   /// This rank has entered that barrier: from now on a peer that goes away is no failure.
   virtual void begin_closing() = 0;
+  /// Every rank has passed it.
+  virtual void end() {}
 };
 
 }  // namespace weft::pml

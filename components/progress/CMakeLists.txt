@@ -1,1 +1,1 @@
-weft_component(progress USES core)
+weft_component(progress SOURCES helper.cpp lock.cpp sources.cpp waiting.cpp USES core)

@@ -21,7 +21,7 @@ namespace detail {
 extern constinit thread_local ThreadState this_thread [[gnu::tls_model("initial-exec")]];
 extern std::atomic<ThreadState*> favoured;
 /// Whether something is due before the lock is let go: a waiter to wake, or the helper to set.
-extern bool due_on_leaving;
+extern std::atomic<bool> due_on_leaving;
 
 void enter_unbiased() noexcept;
 void leave_unbiased() noexcept;
@@ -47,7 +47,7 @@ class Guard {
   }
 
   static void leave() noexcept {
-    if (detail::due_on_leaving) [[unlikely]] {
+    if (detail::due_on_leaving.load(std::memory_order_relaxed)) [[unlikely]] {
       detail::before_leaving();
     }
     ThreadState& self = detail::this_thread;

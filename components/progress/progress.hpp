@@ -26,6 +26,8 @@ std::size_t poll();
 /// Polls on behalf of a test or probe that the program may be calling in a loop, so it yields now and then if idle.
 void poll_politely();
 
+class Waiter;
+
 namespace detail {
 
 extern bool holding;
@@ -41,11 +43,25 @@ struct Condition {
 class Wait {
  public:
   explicit Wait(Condition condition) noexcept : condition_(condition) {}
+  ~Wait() {
+    if (waiter_ != nullptr) [[unlikely]] {
+      end();
+    }
+  }
+  Wait(const Wait&) = delete;
+  Wait& operator=(const Wait&) = delete;
+
   /// Returns once something may have changed.
   void step();
 
  private:
+  void idle();
+  void end() noexcept;
+
   Condition condition_;
+  std::uint32_t idle_polls_ = 0;
+  Clock::time_point idle_since_;
+  Waiter* waiter_ = nullptr;  // made when the thread first gives up its core
 };
 
 }  // namespace detail
@@ -71,8 +87,8 @@ void wait_until(Predicate done) {
   flush();
 }
 
-/// Whether ranks outnumber cores, in which case a waiter yields at once.
-void set_crowded(bool crowded) noexcept;
+/// Sets how waits begin: whether they yield at once because ranks outnumber cores, and how long they stay awake.
+void set_patience(bool crowded, Clock::duration awake) noexcept;
 
 /// Ends the helper thread, if there is one. Called before the sources go.
 void stop_helper();

@@ -36,8 +36,13 @@ class Source {
 /// a wait returns, and within a millisecond in any case.
 void hold() noexcept;
 
+/// Limits for poll_within(). The shorter one is, the more often the helper's timer interrupts a busy program. Anything
+/// longer than `soon` counts as housekeeping, and a spinning waiter may poll other sources first.
+inline constexpr Clock::duration prompt = std::chrono::milliseconds(1);
+inline constexpr Clock::duration soon = std::chrono::milliseconds(5);
+
 /// Asks for a poll within `limit` even if the program makes no MPI call; a helper thread steps in if need be. The next
 /// poll cancels the request, so a source that still has unfinished work asks again from poll().
-void poll_within(Clock::duration limit = std::chrono::milliseconds(1)) noexcept;
+void poll_within(Clock::duration limit = prompt) noexcept;
 
 }  // namespace weft::progress

@@ -25,6 +25,9 @@ class Launcher {
   virtual int host_of(int rank) = 0;
   /// How many ranks this host has. Valid from the start; 0 if the launcher does not say.
   virtual int local_size() = 0;
+  /// Whether this host's ranks outnumber the cores that their affinities and the cgroup's quota leave them. Valid after
+  /// the first fence.
+  virtual bool crowded() = 0;
 
   /// Stores a value of any length, once per key. Other ranks can read it after the next fence.
   virtual void put(std::string_view key, Bytes value) = 0;
@@ -35,7 +38,8 @@ class Launcher {
   virtual void begin_fence() = 0;
   /// Whether every rank has entered. Never blocks.
   virtual bool fence_passed() = 0;
-  /// Turns readable when fence_passed() may have changed; -1 if a fence never has to wait.
+  /// Turns readable when fence_passed() may have changed; -1 if a fence never has to wait. A get() can consume that
+  /// news, so ask fence_passed() last thing before sleeping.
   virtual int descriptor() const noexcept = 0;
 
   /// Tells the launcher that this rank is ending cleanly.
@@ -44,7 +48,14 @@ class Launcher {
   [[noreturn]] virtual void abort(int exit_code) noexcept = 0;
 };
 
+/// The exit status that stands for an abort's code: its low byte, but never success by accident.
+constexpr int exit_status_for(int exit_code) noexcept {
+  const int status = exit_code & 0xff;
+  return status == 0 && exit_code != 0 ? 1 : status;
+}
+
 /// Finds out from the environment how this process was started: PMI-1, PMIx, or alone as a job of one rank.
+/// Also raises the soft limit on open files. Until finalize(), the process is killed if its launcher dies.
 std::unique_ptr<Launcher> connect_to_launcher();
 
 }  // namespace weft::runtime

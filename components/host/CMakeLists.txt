@@ -1,0 +1,1 @@
+weft_component(host SOURCES host.cpp USES framework)

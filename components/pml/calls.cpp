@@ -1,0 +1,84 @@
+#include <weft/pml/calls.hpp>
+#include <weft/request/buffered_space.hpp>
+
+namespace weft::pml {
+
+Pml* selected = nullptr;
+constinit Immortal<Registry<Object<Claimed>>> Claimed::registry;
+
+namespace {
+
+Message* find(const Route& from, Patience patience) {
+  const Envelope pattern = from.incoming();
+  const Peer peer = from.peer();
+  Message* message = selected->find(pattern);
+  if (message == nullptr && patience == Patience::test) {
+    progress::poll_politely();
+    message = selected->find(pattern);
+  } else if (message == nullptr) {
+    progress::wait_until(
+        [&] { return (message = selected->find(pattern)) != nullptr || selected->failure_of(peer) != nullptr; });
+  }
+  if (const MpiError* failure = message == nullptr ? selected->failure_of(peer) : nullptr) throw MpiError(*failure);
+  return message;
+}
+
+}  // namespace
+
+void detail::start_unusual(Request& request) {
+  if (request::Operation* operation = request.operation()) {
+    request.activate();
+    return operation->start(request);
+  }
+  if (request.kind() == Kind::buffered_send && request.peer != proc_null) {
+    request::BufferedSpace::for_send(*request.context()).require_room(request.buffer().size());
+    if (!request.is_complete_for_pml()) selected->detach(request);
+  }
+  request.activate();
+  request.status = request.kind() == Kind::receive ? proc_null_status : Status{};
+  request.peer == proc_null ? request.complete() : selected->send(request);
+}
+
+Request* isend_with_request(const Buffer& buffer, const Route& to, Kind kind) {
+  if (to.rank == proc_null) return nullptr;
+  if (kind == Kind::buffered_send) request::BufferedSpace::for_send(to.context).require_room(buffer.size());
+  Request& request = prepare(kind, buffer, to);
+  request.activate();
+  request.status = {};
+  selected->send(request);
+  return &request;
+}
+
+void retire_and_throw(Request& request) {
+  const MpiError failure = *request.failure();
+  request.retire();
+  throw MpiError(failure);
+}
+
+void cancel(Request& request) {
+  if (request::Operation* operation = request.operation()) return operation->cancel(request);
+  selected->cancel(request);
+}
+
+std::optional<Status> probe(const Route& from, Patience patience) {
+  if (from.rank == proc_null) return proc_null_status;
+  const Message* message = find(from, patience);
+  return message != nullptr ? std::optional(message->status()) : std::nullopt;
+}
+
+Ref<Claimed> claim(const Route& from, Patience patience) {
+  Message* message = find(from, patience);
+  if (message == nullptr) return nullptr;
+  auto claimed = make_ref<Claimed>(from.context, *message);
+  selected->claim(*message);
+  return claimed;
+}
+
+Request& Claimed::ireceive(const Buffer& buffer) {
+  Request& request = prepare(Kind::receive, buffer, {*context_, message_.envelope.source, message_.envelope.tag});
+  request.activate();
+  selected->receive_claimed(request, message_);
+  return request;
+}
+
+}  // namespace weft::pml

@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include <weft/pml/engine.hpp>
+
+namespace weft::pml {
+namespace {
+
+/// How far one peer may send ahead: enough to keep a link busy, yet all peers together stay within the limit.
+std::size_t window_for(const EngineOptions& options) {
+  return std::clamp(options.unexpected_limit / static_cast<std::size_t>(options.ranks), 16_KiB, 16_MiB);
+}
+
+void fail(Request& request, const MpiError& error) {
+  request.status = {};
+  request.mark_failed(error);
+  request.complete();
+}
+
+}  // namespace
+
+Engine::Engine(const EngineOptions& options)
+    : remotes_(options.ranks),
+      window_(window_for(options)),
+      outbox_(options.remote_protocol),
+      inbox_(outbox_, window_, options.unexpected_limit) {}
+
+Engine::~Engine() = default;
+
+void Engine::disconnect() noexcept { remotes_.clear(); }
+
+void Engine::receive(Request& request) {
+  if (inbox_.try_receive(request)) return;
+  if (const MpiError* failure = failure_of(request.peer)) [[unlikely]] {
+    return fail(request, *failure);
+  }
+  inbox_.post(request);
+}
+
+void Engine::send_later(Request& request) {
+  try {
+    remote(request.peer);
+  } catch (const Error& unreachable) {
+    return fail(request, MpiError(ErrorClass::other, "{}", unreachable.what()));
+  }
+  if (const MpiError* failure = failure_of(request.peer)) return fail(request, *failure);
+  outbox_.send(*known(request.peer), request);
+}
+
+void Engine::cancel(Request& request) {
+  if (request.kind() == request::Kind::receive) {
+    inbox_.cancel(request);
+  } else if (!request.is_complete_for_pml()) {
+    outbox_.cancel(*static_cast<Outgoing*>(request.transfer()));
+  }
+}
+
+void Engine::detach(Request& request) { Outbox::detach(*static_cast<Outgoing*>(request.transfer())); }
+
+bool Engine::drained() {
+  const auto link_drained = [](const std::unique_ptr<Remote>& remote) {
+    return remote == nullptr || remote->failure || remote->link().drained();
+  };
+  return outbox_.drained() && inbox_.idle() && std::ranges::all_of(remotes_, link_drained);
+}
+
+std::size_t Engine::poll() {
+  std::size_t events = 0;
+  for (; !newly_lost_.empty(); ++events) {
+    Remote& lost = *newly_lost_.back();
+    newly_lost_.pop_back();
+    outbox_.abandon(lost);
+    inbox_.abandon(lost);
+  }
+  if (!outbox_.idle()) events += outbox_.poll();
+  if (!inbox_.idle()) events += inbox_.poll();
+  return events;
+}
+
+progress::Clock::duration Engine::prepare_to_sleep() {
+  // Trying once more, after the transports have prepared, shows room that came before they would have announced it.
+  return poll() > 0 ? progress::Clock::duration::zero() : std::min(outbox_.patience(), inbox_.patience());
+}
+
+void Engine::lose(Peer peer, std::string_view reason) {
+  Remote& lost = remote(peer);
+  if (lost.failure || closing_) return;
+  lost.failure = MpiError(ErrorClass::proc_aborted, "lost rank {}{}", peer, reason);
+  lost.inline_below = 0;
+  any_lost_ = true;
+  newly_lost_.push_back(&lost);
+  progress::poll_within();
+}
+
+std::byte* Engine::destination_of(Remote& from, Bytes header, std::size_t payload_size) noexcept {
+  if (from.failure || header.size() != sizeof(wire::Data)) return nullptr;
+  const auto data = load<wire::Data>(header.data());
+  return data.common.type == wire::Type::data ? inbox_.destination(from, data, payload_size) : nullptr;
+}
+
+Remote& Engine::meet(Peer peer) {
+  remotes_[peer] = connect(peer);
+  Outbox::admit(*remotes_[peer], window_);
+  return *remotes_[peer];
+}
+
+void Engine::deliver_other(Remote& from, Bytes header, Bytes payload) {
+  if (from.failure) return;
+  try {
+    dispatch(from, header, payload);
+  } catch (const wire::Violation& violation) {
+    lose(from.peer, fmt::format(": it broke the protocol, or its data was damaged on the way ({})", violation.what()));
+  }
+}
+
+void Engine::dispatch(Remote& from, Bytes header, Bytes payload) {
+  using wire::Control;
+  using wire::read;
+  using wire::Type;
+  switch (read<wire::Common>(header).type) {
+    case Type::opening:
+      return inbox_.on_opening(from, header, payload);
+    case Type::continuation:
+      return inbox_.on_continuation(from, payload);
+    case Type::data:
+      return inbox_.on_data(from, read<wire::Data>(header), payload);
+    case Type::placed:
+      return inbox_.on_placed(from, read<Control>(header));
+    case Type::withdraw:
+      return inbox_.on_withdraw(from, read<Control>(header));
+    case Type::pull:
+      return outbox_.on_pull(from, read<Control>(header), header);
+    case Type::done:
+      return outbox_.on_done(from, read<Control>(header));
+    case Type::withdrawn:
+      return outbox_.on_withdrawn(from, read<Control>(header));
+    case Type::credit:
+      return outbox_.on_credit(from, read<Control>(header));
+    default:
+      throw wire::Violation("a header is of no known kind");
+  }
+}
+
+const MpiError* Engine::failure_of(Peer peer) const noexcept {
+  return any_lost_ && peer >= 0 && known(peer) != nullptr && known(peer)->failure ? &*known(peer)->failure : nullptr;
+}
+
+}  // namespace weft::pml

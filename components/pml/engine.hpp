@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include <weft/pml/inbox.hpp>
+#include <weft/pml/outbox.hpp>
+#include <weft/pml/pml.hpp>
+
+namespace weft::pml {
+
+struct EngineOptions {
+  Peer ranks;
+  std::size_t unexpected_limit;
+  RemoteProtocol remote_protocol = RemoteProtocol::get;
+};
+
+/// Requests, matching, flow control and the eager and rendezvous protocols, for every PML. BoundEngine joins it to a
+/// link, and holds the few calls that have to be compiled together with one.
+class Engine : public Pml {
+ public:
+  void receive(Request& request) final;
+  void cancel(Request& request) final;
+  void detach(Request& request) final;
+  Message* find(const Envelope& pattern) final { return inbox_.find(pattern); }
+  void claim(Message& message) final { inbox_.claim(message); }
+  void receive_claimed(Request& request, Message& message) final { inbox_.receive_claimed(request, message); }
+  const MpiError* failure_of(Peer peer) const noexcept final;
+  bool shares_memory_with(Peer peer) final { return remote(peer).link().traits().shared_memory; }
+  std::string route_to(Peer peer) final { return remote(peer).link().route(); }
+  bool drained() override;
+  void begin_closing() override { closing_ = true; }
+
+  std::size_t poll() override;
+  progress::Clock::duration prepare_to_sleep() override;
+
+  /// For a link that can no longer reach its peer: fails all that waits for it, at the next poll.
+  void lose(Peer peer, std::string_view reason);
+
+ protected:
+  explicit Engine(const EngineOptions& options);
+  ~Engine() override;
+
+  virtual std::unique_ptr<Remote> connect(Peer peer) = 0;
+  /// Destroys the links. For a derived class whose members they need.
+  void disconnect() noexcept;
+
+  /// Null if the two have not talked yet.
+  Remote* known(Peer peer) const noexcept { return remotes_[peer].get(); }
+  Remote& remote(Peer peer) { return known(peer) != nullptr ? *known(peer) : meet(peer); }
+
+  /// A send that could not go inline.
+  void send_later(Request& request);
+
+  void deliver(Remote& from, Bytes header, Bytes payload) {
+    if (header.size() == sizeof(wire::Whole) && load<wire::Type>(header.data()) == wire::Type::whole) [[likely]] {
+      inbox_.on_whole(from, load<Envelope>(header.data() + offsetof(wire::Whole, envelope)), payload);
+    } else {
+      deliver_other(from, header, payload);
+    }
+  }
+  std::byte* destination_of(Remote& from, Bytes header, std::size_t payload_size) noexcept;
+
+ private:
+  Remote& meet(Peer peer);
+  void deliver_other(Remote& from, Bytes header, Bytes payload);
+  void dispatch(Remote& from, Bytes header, Bytes payload);
+
+  std::vector<std::unique_ptr<Remote>> remotes_;
+  std::vector<Remote*> newly_lost_;
+  std::size_t window_;
+  bool any_lost_ = false;
+  bool closing_ = false;
+  Outbox outbox_;
+  Inbox inbox_;
+};
+
+}  // namespace weft::pml

@@ -1,0 +1,65 @@
+#include <algorithm>
+#include <cstdio>
+#include <map>
+
+#include <weft/pml/explain.hpp>
+#include <weft/pml/pml.hpp>
+
+namespace weft::pml {
+namespace {
+
+using Ranks = std::vector<int>;
+
+/// Such as "ranks 0-3,8", from ascending numbers.
+std::string spell(const Ranks& ranks) {
+  std::string text = ranks.size() == 1 ? "rank " : "ranks ";
+  for (auto first = ranks.begin(); first != ranks.end();) {
+    auto last = std::adjacent_find(first, ranks.end(), [](int rank, int next) { return next != rank + 1; });
+    if (last == ranks.end()) --last;
+    text += first == ranks.begin() ? "" : ",";
+    text += first == last ? fmt::format("{}", *first) : fmt::format("{}-{}", *first, *last);
+    first = last + 1;
+  }
+  return text;
+}
+
+std::string route_to(Pml& pml, Peer peer) {
+  try {
+    return pml.route_to(peer);
+  } catch (const Error&) {
+    return "no transport";
+  }
+}
+
+}  // namespace
+
+std::string describe_routes(std::string preamble, Pml& pml, runtime::Launcher& launcher) {
+  const int self = launcher.rank();
+  std::map<std::string, Ranks> peers_by_route;
+  Ranks* neighbours = nullptr;
+  for (Peer peer = 0; peer < launcher.size(); ++peer) {
+    if (peer == self) continue;
+    Ranks& peers = peers_by_route[route_to(pml, peer)];
+    peers.push_back(peer);
+    if (launcher.host_of(peer) == launcher.host_of(self)) neighbours = &peers;
+  }
+  // Counting itself among its neighbours makes a rank's text the same as theirs.
+  if (neighbours != nullptr) neighbours->insert(std::ranges::lower_bound(*neighbours, self), self);
+
+  preamble += fmt::format("  to itself: {}\n", route_to(pml, self));
+  for (const auto& [route, peers] : peers_by_route) {
+    preamble += fmt::format("  {} {}: {}\n", &peers == neighbours ? "among" : "to", spell(peers), route);
+  }
+  return preamble;
+}
+
+void print_grouped(const std::vector<std::string>& by_rank) {
+  std::map<std::string_view, Ranks> groups;
+  for (std::size_t rank = 0; rank < by_rank.size(); ++rank) groups[by_rank[rank]].push_back(static_cast<int>(rank));
+  for (std::size_t rank = 0; rank < by_rank.size(); ++rank) {
+    const Ranks& group = groups[by_rank[rank]];
+    if (group.front() == static_cast<int>(rank)) fmt::print(stderr, "weft: {}\n{}", spell(group), by_rank[rank]);
+  }
+}
+
+}  // namespace weft::pml

@@ -1,0 +1,180 @@
+#include <algorithm>
+
+#include <weft/pml/inbox.hpp>
+
+namespace weft::pml {
+
+Inbox::~Inbox() {
+  const auto release = [this](matching::Unexpected& message) {
+    if (BlockCache::Block* block = static_cast<Arrival&>(message).block) blocks_.recycle(*block);
+  };
+  unexpected_.for_each(release);
+  std::ranges::for_each(claimed_, release);
+}
+
+void Inbox::cancel(Request& request) noexcept {
+  if (!request.is_posted()) return;
+  posted_.erase(request);
+  request.set_posted(false);
+  request.status = {};
+  request.mark_cancelled();
+  request.complete();
+}
+
+void Inbox::claim(Message& message) noexcept {
+  unexpected_.erase(message);
+  claimed_.push_back(message);
+}
+
+void Inbox::receive_claimed(Request& request, Message& message) {
+  claimed_.erase(claimed_.iterator_to(message));
+  hand_over(static_cast<Arrival&>(message), request);
+}
+
+void Inbox::on_opening(Remote& from, Bytes header, Bytes payload) {
+  const auto opening = wire::read<wire::Opening>(header);
+  const bool rendezvous = (opening.common.flags & wire::rendezvous) != 0;
+  const bool keyed = (opening.common.flags & wire::keyed) != 0;
+  wire::require(from.open == nullptr, "a message began before the last one had ended");
+  wire::require(payload.size() <= opening.size && (rendezvous || opening.size <= wire::max_eager_size),
+                "a message's size is impossible");
+  wire::require(!keyed || (rendezvous && header.size() == sizeof(wire::MaybeKeyed<wire::Opening>)), "a key is amiss");
+
+  Incoming& message = tickets_.make(*this, from, opening);
+  if (keyed) message.key = wire::read<btl::Key>(header, sizeof opening);
+  message.eager_size = rendezvous ? payload.size() : opening.size;
+  charge(from, message.eager_size + (rendezvous ? 0 : wire::envelope_cost));
+  if (Request* request = match(opening.envelope)) {
+    adopt(message, *request);
+  } else {
+    message.arrival = &keep(opening.envelope, opening.size, message.eager_size);
+    message.arrival->rest = &message;
+  }
+  take_eager(message, payload);
+}
+
+void Inbox::on_continuation(Remote& from, Bytes payload) {
+  wire::require(from.open != nullptr && payload.size() <= from.open->eager_size - from.open->eager_held,
+                "a message went on past its end");
+  take_eager(*from.open, payload);
+}
+
+void Inbox::on_withdraw(Remote& from, const wire::Control& withdraw) {
+  Incoming* message = nullptr;
+  const auto is_withdrawn = [&](matching::Unexpected& candidate) {
+    message = static_cast<Arrival&>(candidate).rest;
+    return message != nullptr && &message->remote == &from && message->opening.sender == withdraw.sender;
+  };
+  if (!unexpected_.any_of(is_withdrawn)) return;  // it has been matched, and the sender hears of that
+  wire::require(message != from.open, "a message was withdrawn before it had ended");
+  unexpected_.erase(*message->arrival);
+  discard(*message->arrival);
+  tickets_.recycle(*message);
+  outbox_.send_control(from, {{wire::Type::withdrawn}, withdraw.sender});
+}
+
+void Inbox::abandon(Remote& remote) {
+  remote.open = nullptr;
+  tickets_.for_each([&](Incoming& message) {
+    if (&message.remote == &remote && message.request != nullptr) settle(message);
+  });
+  std::vector<Request*> orphans;
+  posted_.for_each([&](matching::Posted& posted) {
+    auto& request = static_cast<Request&>(posted);
+    const bool may_be_its = request.peer == any_source && request.context()->peers().rank_of(remote.peer) != undefined;
+    if (request.peer == remote.peer || may_be_its) orphans.push_back(&request);
+  });
+  for (Request* request : orphans) {
+    posted_.erase(*request);
+    request->set_posted(false);
+    request->status = {};
+    request->mark_failed(*remote.failure);
+    request->complete();
+  }
+}
+
+std::size_t Inbox::truncate(Request& request, Envelope envelope, std::size_t size) {
+  const std::size_t room = request.buffer().size();
+  request.mark_failed(MpiError(ErrorClass::truncate,
+                               "the message from rank {} with tag {} has {} bytes, but the buffer holds only {}",
+                               envelope.source, envelope.tag, size, room));
+  return room;
+}
+
+void Inbox::repay(Remote& remote) {
+  if (held() < unexpected_limit_) {
+    outbox_.send_control(remote, {.common{wire::Type::credit}, .length = std::exchange(remote.owed, 0)});
+    remote.refusing = false;
+  } else if (!std::exchange(remote.refusing, true)) {
+    outbox_.send_control(remote, {.common{wire::Type::credit}});
+    refused_.push_back(&remote);
+  }
+}
+
+void Inbox::repay_refused() {
+  for (Remote* remote : std::exchange(refused_, {})) {
+    if (remote->refusing) repay(*remote);
+  }
+}
+
+Arrival& Inbox::keep(const Envelope& envelope, std::size_t size, std::size_t room) {
+  Arrival& arrival = arrivals_.make(envelope, size);
+  if (room > arrival.small.size()) arrival.block = &blocks_.make(payloads_, room);
+  ++arrivals_held_;
+  unexpected_.append(arrival);
+  return arrival;
+}
+
+void Inbox::discard(Arrival& arrival) {
+  if (arrival.block != nullptr) blocks_.recycle(*arrival.block);
+  arrivals_.recycle(arrival);
+  --arrivals_held_;
+  if (!refused_.empty() && held() <= unexpected_limit_ / 2) [[unlikely]] {
+    repay_refused();
+  }
+}
+
+void Inbox::hand_over(Arrival& arrival, Request& request) {
+  Incoming* message = arrival.rest;
+  if (message != nullptr) adopt(*message, request);
+  const std::size_t size = message != nullptr ? std::min(message->eager_held, message->wanted)
+                                              : accept(request, arrival.envelope, arrival.size);
+  datatype::unpack(request.buffer(), 0, {arrival.payload(), size});
+  discard(arrival);
+  message != nullptr ? settle(*message) : request.complete();
+}
+
+/// Gives a message its receive. The sender is answered before anything is copied, so that both work at once.
+void Inbox::adopt(Incoming& message, Request& request) {
+  message.arrival = nullptr;
+  message.request = &request;
+  message.wanted = accept(request, message.opening.envelope, message.opening.size);
+  ++receives_;
+  if (message.remote.failure) return;
+  if (message.is(wire::rendezvous) && message.wanted > message.eager_size) {
+    fetch(message);
+  } else if (message.is(wire::rendezvous) || message.is(wire::synchronous)) {
+    outbox_.send_control(message.remote, {{wire::Type::done}, message.opening.sender});
+  }
+}
+
+void Inbox::take_eager(Incoming& message, Bytes payload) {
+  const std::size_t offset = std::exchange(message.eager_held, message.eager_held + payload.size());
+  const bool ended = message.eager_held == message.eager_size;
+  message.remote.open = ended ? nullptr : &message;
+  if (message.request != nullptr) {
+    if (offset < message.wanted) {
+      datatype::unpack(message.request->buffer(), offset,
+                       payload.first(std::min(payload.size(), message.wanted - offset)));
+    }
+    if (ended) settle(message);
+    return;
+  }
+  copy_bytes(message.arrival->payload() + offset, payload.data(), payload.size());
+  if (ended && !message.is(wire::rendezvous) && !message.is(wire::synchronous)) {
+    message.arrival->rest = nullptr;
+    tickets_.recycle(message);
+  }
+}
+
+}  // namespace weft::pml

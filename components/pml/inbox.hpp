@@ -1,0 +1,132 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include <weft/datatype/convertor.hpp>
+#include <weft/matching/posted.hpp>
+#include <weft/matching/unexpected.hpp>
+#include <weft/pml/outbox.hpp>
+#include <weft/pml/remote.hpp>
+#include <weft/pml/tickets.hpp>
+
+namespace weft::pml {
+
+/// The receiving half of the engine: matching, unexpected messages, fetching, and giving credit.
+class Inbox {
+ public:
+  /// Each peer may send `window` bytes ahead. Credit is given back while less than `unexpected_limit` is held.
+  Inbox(Outbox& outbox, std::size_t window, std::size_t unexpected_limit) noexcept
+      : outbox_(outbox), repay_at_(window / 2), unexpected_limit_(unexpected_limit) {}
+  ~Inbox();
+
+  /// Returns false if no message has come for it yet; the caller then posts it.
+  bool try_receive(Request& request) {
+    matching::Unexpected* message = unexpected_.find(request.envelope);
+    if (message == nullptr) return false;
+    unexpected_.erase(*message);
+    hand_over(static_cast<Arrival&>(*message), request);
+    return true;
+  }
+  void post(Request& request) noexcept {
+    posted_.append(request);
+    request.set_posted(true);
+  }
+  void cancel(Request& request) noexcept;
+
+  Message* find(const Envelope& pattern) { return static_cast<Message*>(unexpected_.find(pattern)); }
+  void claim(Message& message) noexcept;
+  void receive_claimed(Request& request, Message& message);
+
+  // What senders say.
+  void on_whole(Remote& from, const Envelope& envelope, Bytes payload) {
+    if (Request* request = match(envelope)) [[likely]] {
+      datatype::unpack(request->buffer(), 0, payload.first(accept(*request, envelope, payload.size())));
+      request->complete();
+    } else {
+      copy_bytes(keep(envelope, payload.size(), payload.size()).payload(), payload.data(), payload.size());
+    }
+    charge(from, payload.size() + wire::envelope_cost);
+  }
+  void on_opening(Remote& from, Bytes header, Bytes payload);
+  void on_continuation(Remote& from, Bytes payload);
+  void on_data(Remote& from, const wire::Data& data, Bytes payload);
+  void on_placed(Remote& from, const wire::Control& placed);
+  void on_withdraw(Remote& from, const wire::Control& withdraw);
+  /// Where the payload of a Data fragment belongs, if it can be read straight there.
+  std::byte* destination(Remote& from, const wire::Data& data, std::size_t size) noexcept;
+
+  /// Fails every receive that waits, or may wait, for a peer that has a `failure`.
+  void abandon(Remote& remote);
+
+  /// Whether no matched message is still on its way.
+  bool idle() const noexcept { return receives_ == 0; }
+  std::size_t poll();
+  /// How long the process may sleep before it is due to fetch what a sender has not sent.
+  progress::Clock::duration patience() const noexcept;
+
+  matching::PostedQueue& posted() noexcept { return posted_; }
+  matching::UnexpectedQueue& unexpected() noexcept { return unexpected_; }
+
+ private:
+  friend struct Incoming;
+
+  Request* match(const Envelope& envelope) {
+    auto* request = static_cast<Request*>(posted_.match(envelope));
+    if (request != nullptr) request->set_posted(false);
+    return request;
+  }
+
+  /// Fills in the status, and says how many of the message's bytes the receive takes.
+  static std::size_t accept(Request& request, const Envelope& envelope, std::size_t size) {
+    if (size > request.buffer().size()) [[unlikely]] {
+      size = truncate(request, envelope, size);
+    }
+    request.status = {envelope.source, envelope.tag, size};
+    return size;
+  }
+  static std::size_t truncate(Request& request, Envelope envelope, std::size_t size);
+
+  void charge(Remote& from, std::size_t cost) {
+    if ((from.owed += cost) >= repay_at_) [[unlikely]] {
+      repay(from);
+    }
+  }
+  void repay(Remote& remote);
+  void repay_refused();
+  std::size_t held() const noexcept { return payloads_.in_use() + arrivals_held_ * sizeof(Arrival); }
+
+  Arrival& keep(const Envelope& envelope, std::size_t size, std::size_t room);
+  void discard(Arrival& arrival);
+  void hand_over(Arrival& arrival, Request& request);
+  void adopt(Incoming& message, Request& request);
+  void take_eager(Incoming& message, Bytes payload);
+
+  // fetching.cpp
+  void fetch(Incoming& message);
+  void pull(Incoming& message, std::size_t begin, const btl::Key* target = nullptr);
+  std::size_t get_more(Incoming& message);
+  std::size_t take_over(Incoming& message);
+  void set_listed(Incoming& message, bool listed) noexcept;
+  void settle(Incoming& message);
+
+  matching::PostedQueue posted_;
+  matching::UnexpectedQueue unexpected_;
+  Outbox& outbox_;
+  std::size_t repay_at_;
+  std::size_t unexpected_limit_;
+
+  BlockCache payloads_;
+  Pool<BlockCache::Block> blocks_;
+  Pool<Arrival> arrivals_;
+  std::size_t arrivals_held_ = 0;
+  List<matching::Unexpected, matching::Unexpected> claimed_;
+  std::vector<Remote*> refused_;
+
+  Tickets<Incoming> tickets_;
+  List<Incoming> fetching_;
+  std::size_t receives_ = 0;
+};
+
+}  // namespace weft::pml

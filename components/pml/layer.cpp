@@ -1,0 +1,162 @@
+#include <optional>
+
+#include <poll.h>
+
+#include <weft/framework/catalog.hpp>
+#include <weft/pml/calls.hpp>
+#include <weft/pml/explain.hpp>
+#include <weft/pml/layer.hpp>
+#include <weft/pml/plugin.hpp>
+#include <weft/runtime/fields.hpp>
+
+namespace weft::pml {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr SizeParameter unexpected_limit{
+    .name = "pml_unexpected_limit",
+    .default_value = 64_MiB,
+    .min = 64_KiB,
+    .max = 1024_GiB,
+    .help =
+        "How much a rank holds of messages that have no receive yet, before senders have to wait for theirs. "
+        "Up to as much again can be on its way.",
+    .must_match = true,
+};
+constexpr DurationParameter awake_time{
+    .name = "progress_awake_time",
+    .default_value = 2ms,
+    .help =
+        "How long a rank with nothing to do keeps polling before it sleeps. Waking takes some tens of microseconds.",
+};
+constexpr FlagParameter explain{
+    .name = "explain",
+    .help = "Print at start-up which protocol and transports each rank uses, and why the other plugins lost.",
+    .must_match = true,
+};
+
+const BuiltInKind registered{PluginKind::info};
+const BuiltInParameters declared{unexpected_limit, awake_time, explain};
+
+constexpr std::string_view agreement_key = "pml";
+constexpr std::string_view explanation_key = "explain";
+
+/// Lets a wait sleep until the launcher's barrier is passed, while the transports go on.
+class FenceWatch final : public progress::Source {
+ public:
+  explicit FenceWatch(runtime::Launcher& launcher) : launcher_(launcher) {}
+
+  bool passed() const noexcept { return passed_; }
+
+  std::size_t poll() override { return !passed_ && (passed_ = launcher_.fence_passed()) ? 1 : 0; }
+  int descriptor() const override { return launcher_.descriptor(); }
+  progress::Clock::duration prepare_to_sleep() override { return poll() > 0 ? 0s : forever; }
+
+ private:
+  runtime::Launcher& launcher_;
+  bool passed_ = false;
+};
+
+/// Waits in the kernel from the start, since the launcher may need this core to end the wait.
+void fence(runtime::Launcher& launcher) {
+  progress::set_patience(true, 0s);
+  launcher.begin_fence();
+  FenceWatch watch(launcher);
+  const progress::Registration registration(watch);
+  progress::wait_until([&] { return watch.passed(); });
+}
+
+}  // namespace
+
+struct Layer::State {
+  State(const Catalog& catalog, runtime::Launcher& line) : launcher(line), transports(catalog, line) {}
+  ~State() {
+    progress::stop_helper();
+    transports.stop();
+    selected = nullptr;
+  }
+
+  void select(const Catalog& catalog);
+  void require_agreement(const Settings& settings) const;
+  void explain_choices();
+
+  runtime::Launcher& launcher;
+  btl::Transports transports;
+  std::string name;
+  std::vector<std::string> passed_over;
+  std::unique_ptr<Pml> pml;
+  std::optional<progress::Registration> registration;
+};
+
+void Layer::State::select(const Catalog& catalog) {
+  const EngineOptions options{launcher.size(), catalog.settings().get(unexpected_limit)};
+  for (const Candidate<PluginKind>& candidate : catalog.required_candidates<PluginKind>()) {
+    if (pml != nullptr) {
+      passed_over.push_back(
+          fmt::format("pml/{}: priority {} loses to {}", candidate.name(), candidate.priority(), name));
+    } else if (Offer offer = candidate.open(catalog.settings(), transports, options)) {
+      pml = std::move(offer.product);
+      name = candidate.name();
+    } else {
+      passed_over.push_back(fmt::format("pml/{}: {}", candidate.name(), offer.reason));
+    }
+  }
+  if (pml == nullptr) throw Error("no protocol plugin can run; {}", passed_over.front());
+  for (const LoadedPlugin* plugin : catalog.plugins(PluginKind::info.name)) {
+    if (!plugin->left_out.empty()) passed_over.push_back(fmt::format("{}: {}", plugin->title(), plugin->left_out));
+  }
+}
+
+void Layer::State::require_agreement(const Settings& settings) const {
+  std::vector<std::string> first = runtime::get_fields(launcher, 0, agreement_key);
+  first.resize(3);
+  if (first[0] != std::to_string(wire::version)) {
+    throw Error("rank 0 speaks wire version {} and this rank {}; run one Weft on all hosts", first[0], wire::version);
+  }
+  if (first[1] != name) throw Error("rank 0 uses pml {} and this rank {}; all must use the same", first[1], name);
+  settings.require_match(first[2], 0);
+}
+
+void Layer::State::explain_choices() {
+  std::string text = describe_routes(fmt::format("  protocol: pml/{}\n", name), *pml, launcher);
+  for (const auto& lines : {passed_over, transports.passed_over()}) {
+    for (const std::string& line : lines) text += fmt::format("  not {}\n", line);
+  }
+  runtime::put_fields(launcher, explanation_key, {text});
+  fence(launcher);
+  if (launcher.rank() != 0) return;
+  std::vector<std::string> by_rank(launcher.size());
+  for (int rank = 0; rank < launcher.size(); ++rank) {
+    by_rank[rank] = runtime::get_fields(launcher, rank, explanation_key).at(0);
+  }
+  print_grouped(by_rank);
+}
+
+Layer::Layer(const Catalog& catalog, runtime::Launcher& launcher) : state_(std::make_unique<State>(catalog, launcher)) {
+  const Settings& settings = catalog.settings();
+  state_->select(catalog);
+  if (launcher.rank() == 0) {
+    runtime::put_fields(launcher, agreement_key, {std::to_string(wire::version), state_->name, settings.fingerprint()});
+  }
+  fence(launcher);
+  if (launcher.rank() != 0) state_->require_agreement(settings);
+
+  state_->transports.start(*state_->pml);
+  state_->registration.emplace(*state_->pml);
+  selected = state_->pml.get();
+  if (settings.get(explain)) state_->explain_choices();
+  progress::set_patience(launcher.crowded(), settings.get(awake_time));
+}
+
+Layer::~Layer() = default;
+
+// Sends whose receives are still to come are served during the barrier, which their receivers cannot have entered.
+void Layer::close() {
+  progress::wait_until([this] { return state_->pml->drained() && state_->transports.drained(); });
+  state_->pml->begin_closing();
+  fence(state_->launcher);
+  state_->pml->end();
+}
+
+}  // namespace weft::pml

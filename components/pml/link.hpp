@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include <weft/btl/transport.hpp>
+
+namespace weft::pml {
+
+enum class Traffic : bool {
+  ordered,  ///< Delivered in the order of sending.
+  loose,    ///< Delivered in any order: bulk data and answers.
+};
+
+/// Carries the engine's fragments to one peer, over one or more paths. It is what a PML plugin adds to the engine.
+/// Its calls mean what btl::Path's do. Every header begins with a wire::Common, whose `sequence` is the link's to use.
+///
+/// BoundEngine also needs these of a link class, which it calls directly:
+///
+///     struct Shared;  // one for the job, given to the engine's constructor
+///     Link(Shared&, Engine&, Peer);  // throws Error if nothing reaches the peer
+///     void arrived(Bytes header, Bytes payload, auto deliver);  // calls deliver(header, payload), in order
+///     bool lands_in_place() const;  // whether headers are the engine's own and payloads need no checking
+///     void failed(btl::Path&, std::string_view reason);  // calls Engine::lose() unless the link survives
+class Link {
+ public:
+  virtual ~Link() = default;
+
+  virtual btl::Room reserve(Traffic traffic, std::size_t header_size, std::size_t payload_size) = 0;
+  virtual void commit(Traffic traffic, const btl::Room& room) = 0;
+  /// May write to `header`.
+  virtual btl::Outcome send(Traffic traffic, WritableBytes header, Bytes payload, btl::Completion& sent) = 0;
+
+  /// The rail that the next get or put should use. Both ends number rails alike.
+  virtual std::uint16_t next_remote_rail() { return 0; }
+  /// Null unless this rail can get and put.
+  virtual btl::Path* remote_rail(std::uint16_t /*rail*/) { return nullptr; }
+
+  /// The paths that it sends on, for the user to read.
+  virtual std::string route() const = 0;
+
+  /// Whether the link owes its peer nothing more.
+  virtual bool drained() const { return true; }
+
+  /// Of the link as a whole; `ordered` says whether loose traffic keeps its order too.
+  const btl::Traits& traits() const noexcept { return traits_; }
+
+ protected:
+  btl::Traits traits_;
+};
+
+}  // namespace weft::pml

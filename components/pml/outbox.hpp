@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+
+#include <weft/pml/remote.hpp>
+#include <weft/pml/tickets.hpp>
+
+namespace weft::pml {
+
+/// How a large contiguous message crosses a link that prefers remote access to fragments.
+enum class RemoteProtocol : std::uint8_t { get, put, none };
+
+/// The sending half of the engine: everything that could not leave at once, and all retrying.
+class Outbox {
+ public:
+  explicit Outbox(RemoteProtocol protocol) noexcept : protocol_(protocol) {}
+
+  /// Readies a peer that is new.
+  static void admit(Remote& remote, std::size_t credit) noexcept;
+
+  void send(Remote& to, Request& request);
+  void cancel(Outgoing& send);
+  static void detach(Outgoing& send) noexcept;
+  /// Sends now if there is room, and otherwise before anything else.
+  void send_control(Remote& to, const wire::Control& control, const btl::Key* key = nullptr);
+
+  // What receivers say.
+  void on_pull(Remote& from, const wire::Control& pull, Bytes header);
+  void on_done(Remote& from, const wire::Control& done);
+  void on_withdrawn(Remote& from, const wire::Control& withdrawn);
+  void on_credit(Remote& from, const wire::Control& credit);
+
+  /// Fails every send to a peer that has a `failure`.
+  void abandon(Remote& remote);
+
+  bool idle() const noexcept { return sends_ == 0 && backlogged_.empty(); }
+  /// Whether nothing waits for room or credit. Sends may still wait for their receives.
+  bool drained() const noexcept { return backlogged_.empty(); }
+  std::size_t poll();
+  /// How long the process may sleep before a blocked send is due to be copied.
+  progress::Clock::duration patience() const noexcept;
+
+  template <class Visit>
+  void for_each(Visit visit) {
+    tickets_.for_each(visit);
+  }
+
+ private:
+  friend struct Outgoing;
+
+  static List<Outgoing>& list_for(Remote& remote, Outgoing::Stage stage) noexcept;
+  static void move(Outgoing& send, Outgoing::Stage stage) noexcept;
+
+  void fund(Remote& remote);
+  void choose_protocol(Outgoing& send);
+  std::size_t pump(Remote& remote);
+  void review(Remote& remote) noexcept;
+  bool emit_ordered(Outgoing& send);
+  bool emit_put(Outgoing& send);
+  void end_put(Outgoing& send);
+  void relieve(Remote& remote);
+  void settle(Outgoing& send);
+  void ask_for_polls() const noexcept;
+
+  RemoteProtocol protocol_;
+  BlockCache copies_;
+  Tickets<Outgoing> tickets_;
+  List<Remote> backlogged_;
+  std::size_t sends_ = 0;
+  std::size_t network_sends_ = 0;
+};
+
+}  // namespace weft::pml

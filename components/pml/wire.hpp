@@ -1,0 +1,123 @@
+// The headers that the engine puts on fragments, in the host's byte order. None holds a pointer.
+//
+//   inline, eager   Whole
+//   eager           Opening, Continuation...                       and, if synchronous, <- done
+//   rendezvous      Opening, <- pull, Data...
+//   get             Opening with a key, <- done
+//   put             Opening, <- pull with a key, placed
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include <weft/btl/transport.hpp>
+#include <weft/framework/error.hpp>
+#include <weft/matching/envelope.hpp>
+
+namespace weft::pml::wire {
+
+/// Ranks compare this at start-up.
+inline constexpr std::uint32_t version = 1;
+
+/// Names a transfer at one of its ends. Never used twice, so a late fragment finds nothing.
+using Ticket = std::uint64_t;
+
+enum class Type : std::uint8_t {
+  // These keep their order.
+  whole,
+  opening,
+  continuation,
+  withdraw,  ///< Asks the receiver to drop a message that is still unmatched.
+  credit,    ///< Allows `length` more eager bytes. With 0: expect none for now.
+  // These need not.
+  data,
+  pull,       ///< Asks the sender for a range of a matched message.
+  placed,     ///< The range has been put.
+  done,       ///< The receiver needs no more of the sender.
+  withdrawn,  ///< The message was dropped.
+};
+
+enum Flag : std::uint8_t {
+  sequenced = 1 << 0,    ///< `sequence` is set, because this fragment could be overtaken.
+  synchronous = 1 << 1,  ///< Answer `done` on matching.
+  rendezvous = 1 << 2,   ///< All but this fragment's payload has to be asked for.
+  keyed = 1 << 3,        ///< A btl::Key for `rail` follows the header.
+  mapped = 1 << 4,       ///< The keyed memory is reached by plain copies.
+  puts = 1 << 5,         ///< The sender would rather put than send fragments.
+};
+
+struct Common {
+  Type type;
+  std::uint8_t flags = 0;
+  std::uint16_t rail = 0;
+  std::uint32_t sequence = 0;
+};
+
+struct Whole {
+  Common common{Type::whole};
+  matching::Envelope envelope;
+};
+
+struct Opening {
+  Common common{Type::opening};
+  matching::Envelope envelope;
+  std::uint64_t size;
+  Ticket sender;
+};
+
+/// More of the eager message that was opened last.
+struct Continuation {
+  Common common{Type::continuation};
+};
+
+struct Data {
+  Common common{Type::data};
+  Ticket receiver;
+  std::uint64_t offset;
+};
+
+struct Control {
+  Common common;
+  Ticket sender = 0;
+  Ticket receiver = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t length = 0;
+};
+
+/// A header with room for a key, which is sent only if the header says `keyed`.
+template <class Header>
+struct MaybeKeyed {
+  Header header;
+  btl::Key key;
+
+  Bytes bytes() const noexcept {
+    return bytes_of(*this).first((header.common.flags & keyed) != 0 ? sizeof *this : sizeof header);
+  }
+};
+static_assert(sizeof(MaybeKeyed<Opening>) <= btl::max_header_size);
+
+/// The largest message that may come unasked, whatever a transport's eager limit is.
+inline constexpr std::size_t max_eager_size = 64_MiB;
+
+/// What a message costs in credit beyond its payload, so that empty ones are bounded too.
+inline constexpr std::size_t envelope_cost = 128;
+
+/// A peer sent something that no correct one would.
+class Violation : public Error {
+  using Error::Error;
+};
+
+inline void require(bool holds, const char* otherwise) {
+  if (!holds) [[unlikely]] {
+    throw Violation("{}", otherwise);
+  }
+}
+
+/// The `Part` that stands `offset` bytes into a header.
+template <class Part>
+Part read(Bytes header, std::size_t offset = 0) {
+  require(header.size() >= offset + sizeof(Part), "a header is too short");
+  return load<Part>(header.data() + offset);
+}
+
+}  // namespace weft::pml::wire

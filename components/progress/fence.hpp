@@ -1,0 +1,26 @@
+// An asymmetric fence. Two sides each store a flag and then load the other's, and must not both miss. The side that
+// runs often needs only a compiler fence if the rare side has the kernel interrupt it.
+#pragma once
+
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace weft::progress {
+
+enum class FenceScope : bool { threads, processes };
+
+/// Lets heavy_fence() reach this process. False if the kernel refuses; both sides then need ordinary fences.
+inline bool enable_heavy_fence(FenceScope scope) noexcept {
+  const int command = scope == FenceScope::threads ? MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED
+                                                   : MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED;
+  return syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+/// Acts as a full fence on every running thread of this process, or of all that enabled it.
+inline void heavy_fence(FenceScope scope) noexcept {
+  const int command = scope == FenceScope::threads ? MEMBARRIER_CMD_PRIVATE_EXPEDITED : MEMBARRIER_CMD_GLOBAL_EXPEDITED;
+  syscall(SYS_membarrier, command, 0, 0);
+}
+
+}  // namespace weft::progress

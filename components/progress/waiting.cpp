@@ -1,0 +1,228 @@
+// How threads wait. Of those that sleep, one (the watcher) sleeps on the sources' descriptors and the rest on a
+// semaphore each. Whoever makes a sleeper's condition true wakes that one alone.
+#include <algorithm>
+#include <cerrno>
+
+#include <sched.h>
+#include <semaphore.h>
+#include <sys/eventfd.h>
+
+#include <weft/core/list.hpp>
+#include <weft/core/pool.hpp>
+#include <weft/core/registry.hpp>
+#include <weft/framework/descriptor.hpp>
+#include <weft/framework/error.hpp>
+#include <weft/progress/internal.hpp>
+#include <weft/progress/lock.hpp>
+
+namespace weft::progress {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+/// A waiter keeps its core for this long, if it has one to itself.
+constexpr Clock::duration spin_time = 15us;
+constexpr Clock::duration first_nap = 50us;
+constexpr Clock::duration longest_nap = 2ms;
+constexpr Clock::duration longest_sleep = 1s;
+/// Idle polls between two looks at the clock.
+constexpr std::uint32_t clock_period = 64;
+
+constinit bool is_crowded = false;
+constinit Clock::duration awake_time = 1ms;
+
+}  // namespace
+
+/// A thread that has given up its core at least once in its present wait.
+class Waiter : public Listed<> {
+ public:
+  explicit Waiter(detail::Condition condition);
+  ~Waiter();
+
+  bool satisfied() const { return condition_.holds(condition_.predicate); }
+  bool asleep() const noexcept { return asleep_; }
+  void sleep(Clock::duration& nap);
+  void wake() noexcept;
+
+  Clock::duration next_nap = first_nap;
+
+ private:
+  void watch(Clock::duration& nap);
+  void follow();
+  void fall_asleep() noexcept;
+
+  detail::Condition condition_;
+  sem_t woken_{};
+  bool asleep_ = false;
+};
+
+namespace {
+
+struct Waiters {
+  List<Waiter> all;
+  Pool<Waiter> pool;
+  Waiter* watcher = nullptr;
+  std::size_t asleep = 0;
+  Descriptor alarm;  // an eventfd that ends the watcher's sleep
+};
+
+Immortal<Waiters> waiters;
+
+bool others_can_run(const Waiter* self) {
+  return std::ranges::any_of(waiters->all, [&](const Waiter& other) { return &other != self && other.satisfied(); });
+}
+
+bool lock_is_wanted() noexcept { return detail::favoured.load(std::memory_order_relaxed) != &detail::this_thread; }
+
+void yield() noexcept {
+  const Unlocked unlocked;
+  sched_yield();
+}
+
+}  // namespace
+
+Waiter::Waiter(detail::Condition condition) : condition_(condition) {
+  sem_init(&woken_, 0, 0);
+  waiters->all.push_back(*this);
+}
+
+Waiter::~Waiter() {
+  waiters->all.erase(waiters->all.iterator_to(*this));
+  sem_destroy(&woken_);
+  const bool nobody_polls = waiters->watcher == nullptr && std::ranges::all_of(waiters->all, &Waiter::asleep);
+  if (nobody_polls && !waiters->all.empty()) waiters->all.front().wake();
+}
+
+void Waiter::sleep(Clock::duration& nap) { waiters->watcher == nullptr ? watch(nap) : follow(); }
+
+void Waiter::watch(Clock::duration& nap) {
+  if (!waiters->alarm) waiters->alarm = Descriptor(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd"));
+  std::vector<pollfd> descriptors{{waiters->alarm.get(), POLLIN, 0}};
+  const Clock::duration limit = std::min(prepare_sources(descriptors, nap), longest_sleep);
+  nap = std::min(2 * nap, longest_nap);
+  if (limit > 0s && !satisfied()) {
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
+    const timespec timeout{seconds.count(), std::chrono::nanoseconds(limit - seconds).count()};
+    wake_satisfied();
+    waiters->watcher = this;
+    fall_asleep();
+    {
+      const Unlocked unlocked;
+      ppoll(descriptors.data(), descriptors.size(), &timeout, nullptr);
+    }
+    waiters->watcher = nullptr;
+    if (std::exchange(asleep_, false)) {
+      --waiters->asleep;
+    } else {
+      eventfd_t rings = 0;
+      eventfd_read(waiters->alarm.get(), &rings);
+    }
+  }
+  wake_sources();
+}
+
+void Waiter::follow() {
+  rouse_watcher();  // this thread may have started things that the sources were not prepared for
+  fall_asleep();
+  const Unlocked unlocked;
+  while (sem_wait(&woken_) != 0 && errno == EINTR) {
+  }
+}
+
+void Waiter::fall_asleep() noexcept {
+  asleep_ = true;
+  ++waiters->asleep;
+  detail::due_on_leaving.store(true, std::memory_order_relaxed);
+}
+
+void Waiter::wake() noexcept {
+  if (!std::exchange(asleep_, false)) return;
+  --waiters->asleep;
+  if (this == waiters->watcher) {
+    eventfd_write(waiters->alarm.get(), 1);
+  } else {
+    sem_post(&woken_);
+  }
+}
+
+bool has_sleepers() noexcept { return waiters->asleep > 0; }
+
+void wake_satisfied() noexcept {
+  if (!has_sleepers()) return;
+  for (Waiter& waiter : waiters->all) {
+    if (waiter.asleep() && waiter.satisfied()) waiter.wake();
+  }
+}
+
+void rouse_watcher() noexcept {
+  if (waiters->watcher != nullptr) waiters->watcher->wake();
+}
+
+bool watch_for_program(Clock::duration& nap) {
+  if (!waiters->all.empty()) {
+    rouse_watcher();
+    return false;
+  }
+  // Only a thread that holds the lock evaluates a condition, so if another one does, the program is back.
+  struct Vigil {
+    const ThreadState* helper = &detail::this_thread;
+    bool relieved = false;
+  } vigil;
+  const auto relieved = [](void* data) {
+    auto& [helper, was_relieved] = *static_cast<Vigil*>(data);
+    return was_relieved |= helper != &detail::this_thread;
+  };
+  nap = std::max(nap, first_nap);
+  Waiter({relieved, &vigil}).sleep(nap);
+  return !vigil.relieved;
+}
+
+void detail::Wait::step() {
+  if (poll_likeliest() > 0) {
+    idle_polls_ = 0;
+  } else if (++idle_polls_ % clock_period == 0 || waiter_ != nullptr || is_crowded) {
+    idle();
+  }
+  if (lock_is_wanted() || has_sleepers()) [[unlikely]] {
+    const Unlocked unlocked;
+  }
+}
+
+void detail::Wait::idle() {
+  if (poll_all() > 0) idle_polls_ = 0;
+  if (idle_polls_ == 0 || condition_.holds(condition_.predicate)) return;
+  const Clock::time_point now = Clock::now();
+  if (idle_polls_ <= (waiter_ != nullptr || is_crowded ? 1 : clock_period)) idle_since_ = now;
+  const Clock::duration idle_time = now - idle_since_;
+  if (idle_time < spin_time && !is_crowded && !others_can_run(waiter_)) return;
+
+  if (waiter_ == nullptr) waiter_ = &waiters->pool.make(condition_);
+  if (idle_time < awake_time) {
+    waiter_->next_nap = first_nap;
+    yield();
+  } else {
+    waiter_->sleep(waiter_->next_nap);
+    if (poll() > 0) idle_polls_ = 0;
+  }
+}
+
+void detail::Wait::end() noexcept { waiters->pool.recycle(*waiter_); }
+
+void poll_politely() {
+  static constinit std::uint32_t idle_polls = 0;
+  constexpr std::uint32_t yield_period = 1024;
+  if (poll() > 0) {
+    idle_polls = 0;
+  } else if (++idle_polls % (is_crowded ? 2 : yield_period) == 0) {
+    yield();
+  }
+  flush();
+}
+
+void set_patience(bool crowded, Clock::duration awake) noexcept {
+  is_crowded = crowded;
+  awake_time = awake;
+}
+
+}  // namespace weft::progress

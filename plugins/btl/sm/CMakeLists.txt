@@ -1,0 +1,1 @@
+weft_add_plugin(btl sm SOURCES path.cpp transport.cpp LIBRARIES weft::host)

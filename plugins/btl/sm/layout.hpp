@@ -1,0 +1,88 @@
+// What lies in shared memory. Each rank's file holds its Home, and then a Pair for each higher rank.
+// All of it starts as zeros, and takes no memory until it is touched.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include <weft/btl/transport.hpp>
+#include <weft/host/host.hpp>
+
+namespace weft::btl::sm {
+
+inline constexpr std::size_t line_size = 64;
+/// Cores fetch lines in twos, so what different ranks write is kept this far apart.
+inline constexpr std::size_t apart = 2 * line_size;
+
+inline constexpr std::size_t ring_lines = 128;
+inline constexpr std::size_t max_record_lines = 20;
+inline constexpr std::size_t chunk_size = 64_KiB;
+inline constexpr std::size_t chunks = 32;
+inline constexpr std::size_t max_ranks = std::size_t{1} << 20;
+
+constexpr std::size_t lines_for(std::size_t bytes) noexcept { return (bytes + line_size - 1) / line_size; }
+
+/// The first word of a record, written last. The header follows it, and then the payload unless that is pooled.
+struct alignas(8) Mark {
+  enum Flag : std::uint8_t { present = 1, pooled = 2, upward = 4 };
+
+  std::uint16_t position;  ///< In lines since the ring began. For the baton: of the ring record that comes after it.
+  std::uint8_t flags;
+  std::uint8_t header_size;
+  std::uint16_t payload_size;  ///< One less than that if pooled, to fit a whole chunk.
+  std::uint16_t pool_line;
+};
+
+struct alignas(line_size) Line {
+  std::atomic<Mark> mark;
+  std::array<std::byte, line_size - sizeof(Mark)> rest;
+
+  std::byte* body() noexcept { return reinterpret_cast<std::byte*>(this) + sizeof(Mark); }
+};
+static_assert(std::atomic<Mark>::is_always_lock_free && sizeof(Line) == line_size);
+
+/// Records from one rank to another.
+struct Ring {
+  /// Whether the reader polls this ring. If not, the writer knocks at its Home after each record.
+  alignas(apart) std::atomic<bool> watched;
+  alignas(apart) std::atomic<std::uint64_t> lines_read;
+  std::atomic<std::uint64_t> records_read;  ///< Those in the baton too.
+  /// Set by a writer that sleeps until those move.
+  std::atomic<bool> room_wanted;
+  /// A record that starts near the end runs on into the extra lines, so that it is never split.
+  alignas(apart) std::array<Line, ring_lines + max_record_lines> lines;
+};
+
+struct Pair {
+  /// A line for one record in either direction; whoever read it last may write it. An answer that goes back in the
+  /// line that its question came in saves a third of the time that two lines take.
+  alignas(apart) Line baton;
+  Ring upward;  ///< From the lower rank to the higher.
+  Ring downward;
+};
+static_assert(sizeof(Pair) <= host::SharedFile::alignment);
+
+struct Home {
+  alignas(apart) std::atomic<bool> knocked;
+  std::atomic<bool> asleep;
+  /// A bit for each rank that has knocked.
+  alignas(apart) std::array<std::atomic<std::uint64_t>, max_ranks / 64> knockers;
+  /// The owner's larger payloads, for all its peers.
+  alignas(host::SharedFile::alignment) std::array<std::byte, chunks * chunk_size> pool;
+};
+
+constexpr std::size_t pair_offset(Peer higher) noexcept {
+  return sizeof(Home) + static_cast<std::size_t>(higher) * host::SharedFile::alignment;
+}
+
+/// What a rank publishes.
+struct Address {
+  host::Neighbourhood neighbourhood;
+  host::SharedFile::Address file;
+  host::Doorbell::Address doorbell;
+  std::uint16_t heavy_fence;  ///< Whether it can use one, and be reached by one.
+};
+
+}  // namespace weft::btl::sm

@@ -1,0 +1,190 @@
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include <sys/uio.h>
+
+#include <weft/framework/error.hpp>
+#include <weft/progress/fence.hpp>
+
+#include "path.hpp"
+
+namespace weft::btl::sm {
+namespace {
+
+/// Each piece costs the reader two cache misses, and the first delays its start, so pieces grow with the message.
+constexpr std::size_t piece_for(std::size_t payload_size) noexcept {
+  if (payload_size <= 24_KiB) return payload_size;
+  return payload_size < 128_KiB ? 16_KiB : payload_size < 512_KiB ? 32_KiB : chunk_size;
+}
+
+struct Exposed {
+  std::byte* memory;
+  std::size_t size;
+};
+
+}  // namespace
+
+Local::Local(Peer own_rank, Peer ranks)
+    : rank(own_rank),
+      file("weft-sm", pair_offset(ranks)),
+      home(file.map(0, sizeof(Home))),
+      address{host::Neighbourhood::of_this_process(), file.address(), doorbell.address(),
+              progress::enable_heavy_fence(progress::FenceScope::processes)},
+      pool(home.as<Home>().pool.data()) {}
+
+SharedPath::SharedPath(Local& local, Peer peer, const Address& address, const Traits& declared)
+    : SharedPath(local, peer, address, declared, host::SharedFile(address.file)) {}
+
+SharedPath::SharedPath(Local& local, Peer peer, const Address& address, const Traits& declared,
+                       const host::SharedFile& file)
+    : Path(declared),
+      local_(local),
+      peer_(peer),
+      address_(address),
+      peer_home_(file.map(0, sizeof(Home))),
+      pair_((local.rank < peer ? local.file : file).map(pair_offset(std::max(local.rank, peer)), sizeof(Pair))),
+      baton_(pair_.as<Pair>().baton),
+      writer_(local.rank < peer ? pair_.as<Pair>().upward : pair_.as<Pair>().downward),
+      reader_(local.rank < peer ? pair_.as<Pair>().downward : pair_.as<Pair>().upward),
+      direction_(local.rank < peer ? Mark::upward : 0),
+      holds_baton_(local.rank < peer),
+      needs_fence_(local.address.heavy_fence == 0 || address.heavy_fence == 0) {}
+
+Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
+  if (payload_size > line_size || sizeof(Mark) + header_size + payload_size > line_size || !writer_.has_room(1)) {
+    return reserve_larger(header_size, payload_size);
+  }
+  return offer(1, header_size, payload_size);
+}
+
+[[gnu::noinline]] Room SharedPath::reserve_larger(std::size_t header_size, std::size_t payload_size) {
+  constexpr std::size_t inline_lines = 2;
+  const std::size_t prefix = sizeof(Mark) + header_size;
+  const auto has_room = [&](std::size_t lines) {
+    if (!writer_.has_room(lines)) writer_.refresh();
+    return writer_.has_room(lines);
+  };
+  std::size_t size = piece_for(payload_size);
+  if (size > 0 && lines_for(prefix + size) > inline_lines) {
+    if (!has_room(lines_for(prefix))) return refuse();
+    const Pool::Supply supply = local_.pool.prepare(client_, size);
+    if (supply == Pool::Supply::over_share) return refuse();
+    if (supply == Pool::Supply::ready) {
+      std::byte* header = offer(lines_for(prefix), header_size, size - 1).header;
+      mark_.flags |= Mark::pooled;
+      mark_.pool_line = local_.pool.next_line();
+      return {Outcome::done, header, {local_.pool.next(), size}};
+    }
+    size = std::min(size, max_record_lines * line_size - prefix);  // slower, but no peer waits for another
+  }
+  return has_room(lines_for(prefix + size)) ? offer(lines_for(prefix + size), header_size, size) : refuse();
+}
+
+inline Room SharedPath::offer(std::size_t lines, std::size_t header_size, std::size_t payload_size) noexcept {
+  lines_ = lines == 1 && holds_baton_ ? 0 : lines;
+  mark_ = {static_cast<std::uint16_t>(writer_.position()), static_cast<std::uint8_t>(Mark::present | direction_),
+           static_cast<std::uint8_t>(header_size), static_cast<std::uint16_t>(payload_size), 0};
+  first_ = lines_ == 0 ? &baton_ : &writer_.next();
+  std::byte* body = first_->body();
+  return {Outcome::done, body, {body + header_size, payload_size}};
+}
+
+Room SharedPath::refuse() noexcept {
+  refused_ = true;
+  read_when_refused_ = writer_.read();
+  return {Outcome::retry};
+}
+
+void SharedPath::commit() {
+  writer_.publish(*first_, mark_, lines_);
+  holds_baton_ &= lines_ != 0;
+  if ((mark_.flags & Mark::pooled) != 0) local_.pool.take(client_, mark_.payload_size + 1U, writer_.written());
+  if (!load_after_store(writer_.ring().watched, needs_fence_)) [[unlikely]] {
+    knock();
+  }
+}
+
+std::size_t SharedPath::drain(Receiver& receiver) {
+  std::size_t fragments = 0;
+  for (; fragments < ring_lines; ++fragments) {
+    // The ring first: if it shows a record, then a baton that was written before that record shows too.
+    Line* line = &reader_.next();
+    Mark mark = line->mark.load(std::memory_order_acquire);
+    const bool in_baton = baton_has_come();
+    if (in_baton) {
+      line = &baton_;
+      mark = baton_.mark.load(std::memory_order_relaxed);
+    } else if (!reader_.is_next(mark)) {
+      break;
+    }
+
+    const Bytes header{line->body(), mark.header_size};
+    const bool pooled = (mark.flags & Mark::pooled) != 0;
+    const std::size_t lines = lines_for(sizeof(Mark) + header.size() + (pooled ? 0 : mark.payload_size));
+    const std::size_t pool_offset = mark.pool_line * line_size;
+    const Bytes payload = pooled ? Bytes{peer_home_.as<Home>().pool.data() + pool_offset, mark.payload_size + 1U}
+                                 : Bytes{line->body() + header.size(), mark.payload_size};
+    if (lines > max_record_lines || pool_offset + payload.size() > sizeof(Home::pool)) [[unlikely]] {
+      throw Error("the memory shared with rank {} has been overwritten", peer_);
+    }
+    if (fragments > 0 || pooled) __builtin_prefetch(&reader_.next(pooled ? 1 : 8));
+    receiver.arrived(peer_, header, payload);
+
+    holds_baton_ |= in_baton;
+    reader_.advance(in_baton ? 0 : lines);
+    if (payload.size() >= 8_KiB && reader_.release(needs_fence_)) wake_peer();
+  }
+  if (reader_.release(needs_fence_)) wake_peer();
+  return fragments;
+}
+
+[[gnu::noinline]] void SharedPath::knock() noexcept {
+  Home& home = peer_home_.as<Home>();
+  home.knockers[local_.rank / 64].fetch_or(std::uint64_t{1} << local_.rank % 64);
+  home.knocked.store(true);
+  wake_peer();
+}
+
+void SharedPath::wake_peer() noexcept {
+  Home& home = peer_home_.as<Home>();
+  if (home.asleep.load() && home.asleep.exchange(false)) local_.doorbell.ring(address_.doorbell);
+}
+
+bool SharedPath::ask_for_room() noexcept {
+  if (refused_) writer_.ring().room_wanted.store(true);
+  return refused_;
+}
+
+bool SharedPath::room_has_come() noexcept {
+  if (!refused_ || writer_.ring().records_read.load() == read_when_refused_) return false;
+  refused_ = false;
+  return true;
+}
+
+bool SharedPath::peer_has_ended() const noexcept { return kill(address_.file.process, 0) != 0 && errno == ESRCH; }
+
+std::unique_ptr<Exposure> SharedPath::expose(WritableBytes memory) {
+  auto exposure = std::make_unique<Exposure>();
+  store(exposure->key.bytes.data(), Exposed{memory.data(), memory.size()});
+  return exposure;
+}
+
+Outcome SharedPath::get(WritableBytes into, const Key& key, std::size_t offset, Completion& /*read*/) {
+  const auto exposed = load<Exposed>(key.bytes.data());
+  if (offset > exposed.size || into.size() > exposed.size - offset) return Outcome::failed;
+  while (can_get_ && !into.empty()) {
+    const iovec here{into.data(), into.size()};
+    const iovec there{exposed.memory + offset, into.size()};
+    const ssize_t copied = process_vm_readv(address_.file.process, &here, 1, &there, 1, 0);
+    if (copied <= 0) {
+      can_get_ = errno == EFAULT;  // anything else is the host's policy, and will not change
+      break;
+    }
+    into = into.subspan(copied);
+    offset += copied;
+  }
+  return into.empty() ? Outcome::done : Outcome::failed;
+}
+
+}  // namespace weft::btl::sm

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "layout.hpp"
+#include "pool.hpp"
+#include "ring.hpp"
+
+namespace weft::btl::sm {
+
+/// This rank's own end of all its paths.
+struct Local {
+  Local(Peer own_rank, Peer ranks);
+
+  Peer rank;
+  host::SharedFile file;
+  host::Mapping home;
+  host::Doorbell doorbell;
+  Address address;
+  Pool pool;
+};
+
+/// Both directions between this rank and one other.
+class SharedPath final : public Path {
+ public:
+  SharedPath(Local& local, Peer peer, const Address& address, const Traits& declared);
+
+  std::string name() const override { return "sm"; }
+  Room reserve(std::size_t header_size, std::size_t payload_size) override;
+  void commit() override;
+  std::unique_ptr<Exposure> expose(WritableBytes memory) override;
+  Outcome get(WritableBytes into, const Key& key, std::size_t offset, Completion& read) override;
+
+  Peer peer() const noexcept { return peer_; }
+
+  bool has_arrival() const noexcept {
+    return reader_.is_next(reader_.next().mark.load(std::memory_order_relaxed)) || baton_has_come();
+  }
+  /// Hands over what has arrived, up to a ring's worth, and returns how many fragments that was.
+  std::size_t drain(Receiver& receiver);
+
+  /// Tells the peer whether this rank polls for its records. After saying no, fence and look once more.
+  void set_watched(bool watched) noexcept { reader_.ring().watched.store(watched, std::memory_order_relaxed); }
+  /// If a send was refused, asks the peer for a wake-up when it makes room, and returns true.
+  bool ask_for_room() noexcept;
+  bool room_has_come() noexcept;
+  bool peer_has_ended() const noexcept;
+
+  /// For the transport's use: whether it polls this path, and whether anything has come since its last sweep.
+  bool polled = false;
+  bool active = false;
+  bool mourned = false;  ///< The peer's end has been reported.
+
+ private:
+  SharedPath(Local& local, Peer peer, const Address& address, const Traits& declared, const host::SharedFile& file);
+
+  bool baton_has_come() const noexcept {
+    const Mark mark = baton_.mark.load(std::memory_order_acquire);
+    return !holds_baton_ && (mark.flags & Mark::upward) != direction_ && reader_.is_next(mark);
+  }
+  Room reserve_larger(std::size_t header_size, std::size_t payload_size);
+  Room offer(std::size_t lines, std::size_t header_size, std::size_t payload_size) noexcept;
+  Room refuse() noexcept;
+  void knock() noexcept;
+  void wake_peer() noexcept;
+
+  Local& local_;
+  Peer peer_;
+  Address address_;
+  host::Mapping peer_home_;
+  host::Mapping pair_;
+  Line& baton_;
+  RingWriter writer_;
+  RingReader reader_;
+  Pool::Client client_{writer_};
+
+  // The record that is reserved.
+  Mark mark_{};
+  Line* first_ = nullptr;
+  std::size_t lines_ = 0;  // 0 for the baton
+
+  std::uint8_t direction_;  // Mark::upward or 0, for what this rank writes
+  bool holds_baton_;
+  bool needs_fence_;
+  bool can_get_ = true;
+  bool refused_ = false;
+  std::uint64_t read_when_refused_ = 0;
+};
+
+}  // namespace weft::btl::sm

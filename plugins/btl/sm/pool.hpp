@@ -1,0 +1,109 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "ring.hpp"
+
+namespace weft::btl::sm {
+
+/// Hands out a rank's pool, a chunk at a time, for payloads to all its peers. A chunk is free again once every reader
+/// has passed the last record that points into it, so readers give nothing back but their position.
+class Pool {
+ public:
+  /// What the pool keeps for each peer.
+  struct Client {
+    RingWriter& writer;
+    std::uint64_t turn = 0;  // the last turn of a chunk in which it had a payload,
+    std::size_t hold = 0;    // and its place among that chunk's holds
+    std::size_t chunks_held = 0;
+  };
+
+  enum class Supply : std::uint8_t {
+    ready,
+    over_share,  ///< This peer has much in flight, and has to read some first.
+    exhausted,   ///< Other peers hold it all.
+  };
+
+  explicit Pool(std::byte* memory) noexcept : memory_(memory) {}
+
+  /// Makes next() point at `size` free bytes, at most a chunk's worth.
+  Supply prepare(Client& client, std::size_t size) {
+    return client.turn == turn_ && size <= end_ - next_ ? Supply::ready : prepare_slowly(client, size);
+  }
+  std::byte* next() const noexcept { return memory_ + next_; }
+  std::uint16_t next_line() const noexcept { return static_cast<std::uint16_t>(next_ / line_size); }
+
+  /// Takes the prepared bytes, until the client's peer has read this many records.
+  void take(Client& client, std::size_t size, std::uint64_t records) noexcept {
+    next_ += lines_for(size) * line_size;
+    holds_[current_][client.hold].until = records;
+  }
+
+ private:
+  struct Hold {
+    Client* client;
+    std::uint64_t until;
+  };
+
+  /// Keeps a stream within the cache, and stops one reader that is away from taking the whole pool.
+  static constexpr std::size_t share = 6;
+
+  [[gnu::noinline]] Supply prepare_slowly(Client& client, std::size_t size) {
+    if (client.chunks_held >= share) {
+      client.writer.refresh();
+      for (const std::size_t chunk : retired_) drop_passed(chunk, false);
+      if (client.chunks_held >= share) return Supply::over_share;
+    }
+    if (size > end_ - next_ && !turn_over()) return Supply::exhausted;
+    client.turn = turn_;
+    client.hold = holds_[current_].size();
+    ++client.chunks_held;
+    holds_[current_].push_back({&client, 0});
+    return Supply::ready;
+  }
+
+  /// Retires the current chunk for the oldest free one, or else one that was never used.
+  bool turn_over() {
+    const auto reusable =
+        std::ranges::find_if(retired_, [this](std::size_t chunk) { return drop_passed(chunk, true); });
+    if (reusable == retired_.end() && touched_ == chunks) return false;
+    const bool had_one = end_ > 0;
+    const std::size_t previous = current_;
+    if (reusable == retired_.end()) {
+      current_ = touched_++;
+    } else {
+      current_ = *reusable;
+      retired_.erase(reusable);
+    }
+    if (had_one) retired_.push_back(previous);
+    next_ = current_ * chunk_size;
+    end_ = next_ + chunk_size;
+    ++turn_;
+    return true;
+  }
+
+  /// Returns whether the chunk is free now.
+  bool drop_passed(std::size_t chunk, bool look_again) {
+    std::erase_if(holds_[chunk], [&](const Hold& hold) {
+      RingWriter& writer = hold.client->writer;
+      if (look_again && writer.read() < hold.until) writer.refresh();
+      if (writer.read() < hold.until) return false;
+      --hold.client->chunks_held;
+      return true;
+    });
+    return holds_[chunk].empty();
+  }
+
+  std::byte* memory_;
+  std::size_t next_ = 0;
+  std::size_t end_ = 0;
+  std::size_t current_ = 0;
+  std::uint64_t turn_ = 0;
+  std::size_t touched_ = 0;
+  std::vector<std::size_t> retired_;  // oldest first
+  std::array<std::vector<Hold>, chunks> holds_;
+};
+
+}  // namespace weft::btl::sm
