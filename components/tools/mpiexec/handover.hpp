@@ -1,0 +1,14 @@
+// Jobs beyond this host. Weft has no daemon of its own: it hands them to the launcher that the site already has.
+#pragma once
+
+#include <optional>
+
+#include "options.hpp"
+
+namespace weft::tools {
+
+/// The command that runs the job under Hydra or srun, or nothing if it belongs on this host. Both pass on the
+/// environment, and with it the settings.
+std::optional<Command> handover_command(const Options& options);
+
+}  // namespace weft::tools

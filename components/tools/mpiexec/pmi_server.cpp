@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+
+#include <weft/runtime/launcher.hpp>
+
+#include "pmi_server.hpp"
+
+namespace weft::tools {
+namespace {
+
+namespace pmi = runtime::pmi;
+
+constexpr std::string_view store_name = "weft";
+constexpr std::string_view reason_marker = " reason=";
+
+}  // namespace
+
+std::string start_failure_message(int status, std::string_view reason) {
+  return fmt::format("cmd=cannot_start status={}{}{}\n", status, reason_marker, reason);
+}
+
+PmiServer::PmiServer(std::size_t size, bool crowded, std::function<void(Ending)> end_job)
+    : size_(size), crowded_(crowded), end_job_(std::move(end_job)) {
+  store_["PMI_process_mapping"] = fmt::format("(vector,(0,1,{}))", size);
+}
+
+void PmiServer::add_rank(Descriptor socket, int app_number) {
+  ready_.add(socket.get(), clients_.size());
+  clients_.push_back({pmi::Connection(std::move(socket)), app_number});
+}
+
+void PmiServer::serve() {
+  ready_.visit_ready([this](std::size_t rank) { serve(rank); });
+}
+
+void PmiServer::serve(std::size_t rank) {
+  Client& client = clients_[rank];
+  try {
+    while (const auto request = client.connection.receive(pmi::Patience::none)) {
+      const std::string text = answer(rank, *request);
+      client.unsent += text;
+    }
+    flush(rank);
+    if (!client.connection.closed()) return;
+  } catch (const Error& error) {
+    end_job_({EXIT_FAILURE, fmt::format("rank {} broke the start-up protocol: {}", rank, error.what())});
+  }
+  ready_.remove(client.connection.descriptor());
+}
+
+std::string PmiServer::answer(std::size_t rank, const pmi::Message& request) {
+  Client& client = clients_[rank];
+  const std::string_view command = request.command();
+  if (command == "get") {
+    const auto found = store_.find(std::string(request.text("key")));
+    if (found == store_.end()) return "cmd=get_result rc=1 msg=no_such_key\n";
+    return fmt::format("cmd=get_result rc=0 value={}\n", found->second);
+  }
+  if (command == "put") {
+    store_[std::string(request.text("key"))] = request.text("value");
+    return "cmd=put_result rc=0\n";
+  }
+  if (command == "init") {
+    if (request.number("pmi_version") != 1) throw Error("it asks for a version of PMI other than 1");
+    if (client.active) throw Error("it calls MPI_Init again, in another process, with no MPI_Finalize in between");
+    client.active = true;
+    most_initializations_ = std::max(most_initializations_, ++client.initializations);
+    return fmt::format("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0 kvsname={} {}={:d}\n", store_name,
+                       pmi::crowded_key, crowded_);
+  }
+  if (command == "finalize") {
+    client.active = false;
+    return "cmd=finalize_ack rc=0\n";
+  }
+  if (command == "get_maxes") return "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=1024 rc=0\n";
+  if (command == "get_my_kvsname") return fmt::format("cmd=my_kvsname kvsname={} rc=0\n", store_name);
+  if (command == "get_appnum") return fmt::format("cmd=appnum appnum={} rc=0\n", client.app_number);
+  if (command == "get_universe_size") return fmt::format("cmd=universe_size size={} rc=0\n", size_);
+
+  if (command == "barrier_in") {
+    enter_barrier(client);
+  } else if (command == "abort") {
+    const int code = request.number("exitcode");
+    end_job_({runtime::exit_status_for(code), fmt::format("rank {} aborted the job with code {}", rank, code)});
+  } else if (command == "cannot_start") {
+    const std::string& line = request.line();
+    end_job_({request.number("status"), line.substr(line.find(reason_marker) + reason_marker.size())});
+  } else {
+    throw Error("{:?} is not a request that Weft's mpiexec serves", request.line());
+  }
+  return "";
+}
+
+void PmiServer::enter_barrier(Client& client) {
+  if (std::exchange(client.in_barrier, true)) throw Error("it entered one barrier twice");
+  if (++in_barrier_ < size_) return;
+  in_barrier_ = 0;
+  for (std::size_t rank = 0; rank < size_; ++rank) {
+    clients_[rank].in_barrier = false;
+    clients_[rank].unsent += "cmd=barrier_out rc=0\n";
+    flush(rank);
+  }
+}
+
+void PmiServer::flush(std::size_t rank) {
+  Client& client = clients_[rank];
+  // A rank that has gone is dealt with when it is reaped.
+  if (!client.connection.send(std::exchange(client.unsent, {}), pmi::Patience::none) && errno == EAGAIN) {
+    end_job_({EXIT_FAILURE, fmt::format("rank {} sends start-up requests but reads no answers", rank)});
+  }
+}
+
+}  // namespace weft::tools
