@@ -12,6 +12,10 @@ inline std::byte* displace(std::byte* base, std::ptrdiff_t offset) noexcept {
   return reinterpret_cast<std::byte*>(reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(offset));
 }
 
+inline std::byte* displace(std::byte* base, std::ptrdiff_t stride, std::size_t steps) noexcept {
+  return displace(base, static_cast<std::ptrdiff_t>(static_cast<std::size_t>(stride) * steps));
+}
+
 /// A message's place in memory, as MPI calls give it. Owns neither the memory nor the type.
 struct Buffer {
   std::byte* base;  // null for MPI_BOTTOM

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 
 #include <weft/core/copy.hpp>
 #include <weft/datatype/buffer.hpp>
+#include <weft/datatype/mover.hpp>
 #include <weft/framework/bytes.hpp>
 
 // Moves bytes between a buffer and its packed form. There is no state, so pieces may come in any order, from any
@@ -12,17 +12,15 @@
 
 namespace weft::datatype {
 
-enum class Direction : std::uint8_t { pack, unpack };
-
 /// The general case of pack() and unpack().
-void convert(Direction direction, const Buffer& buffer, std::size_t offset, WritableBytes piece) noexcept;
+void convert(const Mover& mover, const Buffer& buffer, std::size_t offset, WritableBytes piece) noexcept;
 
 /// Fills `out` with the packed bytes from `offset` on.
 inline void pack(const Buffer& buffer, std::size_t offset, WritableBytes out) noexcept {
   if (buffer.contiguous()) [[likely]] {
     copy_bytes(out.data(), buffer.data() + offset, out.size());
   } else {
-    convert(Direction::pack, buffer, offset, out);
+    convert(find_mover(Direction::pack), buffer, offset, out);
   }
 }
 
@@ -31,7 +29,7 @@ inline void unpack(const Buffer& buffer, std::size_t offset, Bytes in) noexcept 
   if (buffer.contiguous()) [[likely]] {
     copy_bytes(buffer.data() + offset, in.data(), in.size());
   } else {
-    convert(Direction::unpack, buffer, offset, {const_cast<std::byte*>(in.data()), in.size()});
+    convert(find_mover(Direction::unpack), buffer, offset, {const_cast<std::byte*>(in.data()), in.size()});
   }
 }
 

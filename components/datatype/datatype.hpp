@@ -27,6 +27,10 @@ struct Shape {
   std::ptrdiff_t data_end = 0;
   std::optional<std::ptrdiff_t> lower_marker;
   std::optional<std::ptrdiff_t> upper_marker;
+
+  std::ptrdiff_t lower_bound() const noexcept;
+  /// Without an upper marker, it is rounded up to the alignment. Throws if it overflows.
+  std::ptrdiff_t extent() const;
 };
 
 /// A compiled layout, and where its origin lies. Without a layout it stands for no bytes.
@@ -83,14 +87,14 @@ class Datatype : public Object<Datatype> {
   static Immortal<Registry<Object<Datatype>>> registry;
 
   /// Walks over a type recurse, so its depth is limited.
-  static constexpr int max_depth = 1024;
+  static constexpr int max_depth = 4096;
 
   /// Throws if the extent overflows or the type is nested too deeply.
   explicit Datatype(std::shared_ptr<const TypeMap> map, std::shared_ptr<const Recipe> recipe);
 
   std::size_t size() const noexcept { return size_; }
   std::ptrdiff_t extent() const noexcept { return extent_; }
-  std::ptrdiff_t lower_bound() const noexcept { return lower_bound_; }
+  std::ptrdiff_t lower_bound() const noexcept { return map_->shape.lower_bound(); }
   std::ptrdiff_t true_lower_bound() const noexcept { return true_lower_bound_; }
   std::ptrdiff_t true_extent() const noexcept { return map_->shape.data_end - true_lower_bound_; }
 
@@ -122,10 +126,9 @@ class Datatype : public Object<Datatype> {
   std::size_t size_;
   std::size_t contiguous_count_ = 0;
   std::ptrdiff_t true_lower_bound_;
-  std::ptrdiff_t extent_ = 0;
+  std::ptrdiff_t extent_;
   bool committed_ = false;
   int depth_ = 0;
-  std::ptrdiff_t lower_bound_ = 0;
   std::shared_ptr<const TypeMap> map_;
   std::shared_ptr<const Recipe> recipe_;
   std::string name_;

@@ -89,10 +89,12 @@ enum class Predefined : std::uint8_t {
 inline constexpr std::size_t predefined_count = static_cast<std::size_t>(Predefined::two_integer) + 1;
 
 /// The standard's groups of types, which decide what reductions apply.
-enum class Family : std::uint8_t { other, byte, c_integer, fortran_integer, address, floating, complex, logical, pair };
+enum class Family : std::uint8_t { other, byte, integer, floating, complex, logical, pair };
 
 /// How a value, or each half of a complex one, lies in memory.
 enum class Scalar : std::uint8_t { none, i8, u8, i16, u16, i32, u32, i64, u64, i128, f16, f32, f64, f80, f128 };
+
+std::size_t width_of(Scalar scalar) noexcept;
 
 struct Traits {
   Predefined type;

@@ -1,0 +1,183 @@
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include <immintrin.h>
+
+#include <weft/core/copy.hpp>
+#include <weft/datatype/buffer.hpp>
+#include <weft/datatype/mover.hpp>
+
+namespace weft::datatype {
+namespace {
+
+/// Calls `loop` with a function that copies `width` bytes, so that the choice of moves is made outside the loop.
+template <class Loop>
+void with_copier(std::size_t width, Loop loop) noexcept {
+  const auto fixed = [&]<std::size_t Move>() {
+    if (width == Move) {
+      loop([](std::byte* to, const std::byte* from) { std::memcpy(to, from, Move); });
+    } else {
+      loop([last = width - Move](std::byte* to, const std::byte* from) {
+        std::memcpy(to, from, Move);
+        std::memcpy(to + last, from + last, Move);
+      });
+    }
+  };
+  switch (std::bit_floor(width)) {
+    case 1:
+      return fixed.template operator()<1>();
+    case 2:
+      return fixed.template operator()<2>();
+    case 4:
+      return fixed.template operator()<4>();
+    case 8:
+      return fixed.template operator()<8>();
+    case 16:
+      return fixed.template operator()<16>();
+    case 32:
+      return fixed.template operator()<32>();
+    default:
+      return loop([width](std::byte* to, const std::byte* from) { std::memcpy(to, from, width); });
+  }
+}
+
+template <Direction D>
+struct Portable {
+  template <class Copier>
+  static void move(Copier copier, std::byte* memory, std::byte* packed) noexcept {
+    D == Direction::pack ? copier(packed, memory) : copier(memory, packed);
+  }
+
+  static void run(std::byte* memory, std::byte* packed, std::size_t size) noexcept {
+    move([size](std::byte* to, const std::byte* from) { copy_bytes(to, from, size); }, memory, packed);
+  }
+
+  static void strided(std::byte* memory, std::ptrdiff_t stride, std::byte* packed, std::size_t packed_stride,
+                      std::size_t width, std::size_t count) noexcept {
+    with_copier(width, [=](auto copier) mutable {
+#pragma GCC unroll 4
+      for (; count != 0; --count, memory = displace(memory, stride), packed += packed_stride) {
+        move(copier, memory, packed);
+      }
+    });
+  }
+
+  static void indexed(std::byte* memory, std::span<const std::ptrdiff_t> offsets, std::byte* packed,
+                      std::size_t width) noexcept {
+    with_copier(width, [=](auto copier) mutable {
+#pragma GCC unroll 4
+      for (const std::ptrdiff_t offset : offsets) {
+        move(copier, displace(memory, offset), packed);
+        packed += width;
+      }
+    });
+  }
+
+  static void ragged(std::byte* memory, std::span<const std::ptrdiff_t> offsets, std::byte* packed,
+                     const std::size_t* starts) noexcept {
+    for (std::size_t i = 0; i < offsets.size(); ++i) {
+      const std::size_t size = starts[i + 1] - starts[i];
+      run(displace(memory, offsets[i]), packed, size);
+      packed += size;
+    }
+  }
+
+  static constexpr Mover mover{run, strided, indexed, ragged, nullptr};
+};
+
+// A masked move neither reads nor writes the bytes that are masked off, and cannot fault on them.
+template <Direction D>
+struct Masked {
+  [[WEFT_TARGET_AVX512]] static __mmask64 first_bytes(std::size_t size) noexcept {
+    return _bzhi_u64(~std::uint64_t{0}, static_cast<unsigned>(size));
+  }
+
+  /// Returns the end of the packed bytes.
+  [[WEFT_TARGET_AVX512]] static std::byte* window(std::byte* memory, __mmask64 mask, std::byte* packed) noexcept {
+    const auto size = static_cast<std::size_t>(_mm_popcnt_u64(mask));
+    // In registers, because the memory forms of compress and expand are microcoded on some processors.
+    if constexpr (D == Direction::pack) {
+      const __m512i spread = _mm512_maskz_loadu_epi8(mask, memory);
+      _mm512_mask_storeu_epi8(packed, first_bytes(size), _mm512_maskz_compress_epi8(mask, spread));
+    } else {
+      const __m512i dense = _mm512_maskz_loadu_epi8(first_bytes(size), packed);
+      _mm512_mask_storeu_epi8(memory, mask, _mm512_maskz_expand_epi8(mask, dense));
+    }
+    return packed + size;
+  }
+
+  /// Records of one window. As many as fit in a vector move together.
+  [[WEFT_TARGET_AVX512]] static void small_records(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
+                                                   std::uint64_t mask, std::size_t count) noexcept {
+    const std::ptrdiff_t span = 64 - std::countl_zero(mask);
+    if (stride >= span && stride <= 32) {
+      const auto together = static_cast<std::size_t>(64 / stride);
+      std::uint64_t all = 0;
+      for (std::size_t i = 0; i < together; ++i) all = all << stride | mask;
+      for (; count >= together; count -= together) {
+        packed = window(memory, all, packed);
+        memory = displace(memory, static_cast<std::ptrdiff_t>(together) * stride);
+      }
+    }
+    for (; count != 0; --count, memory = displace(memory, stride)) packed = window(memory, mask, packed);
+  }
+
+  [[WEFT_TARGET_AVX512]] static void windowed(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
+                                              std::span<const Window> windows, std::size_t count) noexcept {
+    if (windows.size() == 1) {
+      return small_records(displace(memory, windows[0].offset), stride, packed, windows[0].mask, count);
+    }
+    for (; count != 0; --count, memory = displace(memory, stride)) {
+      for (const Window& each : windows) packed = window(displace(memory, each.offset), each.mask, packed);
+    }
+  }
+
+  [[WEFT_TARGET_AVX512]] static void strided(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
+                                             std::size_t packed_stride, std::size_t width, std::size_t count) noexcept {
+    if (packed_stride == width && stride <= 16 && static_cast<std::ptrdiff_t>(width) < stride && count >= 16) {
+      return small_records(memory, stride, packed, first_bytes(width), count);
+    }
+    Portable<D>::strided(memory, stride, packed, packed_stride, width, count);
+  }
+
+  /// One move serves every length up to a vector's, so there is no branch for irregular lengths to mislead.
+  [[WEFT_TARGET_AVX512]] static void ragged(std::byte* memory, std::span<const std::ptrdiff_t> offsets,
+                                            std::byte* packed, const std::size_t* starts) noexcept {
+    for (std::size_t i = 0; i < offsets.size(); ++i) {
+      const std::size_t size = starts[i + 1] - starts[i];
+      std::byte* const place = displace(memory, offsets[i]);
+      std::byte* const to = D == Direction::pack ? packed : place;
+      const std::byte* const from = D == Direction::pack ? place : packed;
+      if (size <= Window::width) {
+        _mm512_mask_storeu_epi8(to, first_bytes(size), _mm512_maskz_loadu_epi8(first_bytes(size), from));
+      } else {
+        std::memcpy(to, from, size);
+      }
+      packed += size;
+    }
+  }
+
+  static constexpr Mover mover{Portable<D>::run, strided, Portable<D>::indexed, ragged, windowed};
+};
+
+template <Direction D>
+const Mover& mover_for(InstructionSet set) noexcept {
+  return set == InstructionSet::avx512 ? Masked<D>::mover : Portable<D>::mover;
+}
+
+}  // namespace
+
+InstructionSet best_instruction_set() noexcept {
+  if (__builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("bmi2")) {
+    return InstructionSet::avx512;
+  }
+  return __builtin_cpu_supports("avx2") ? InstructionSet::avx2 : InstructionSet::portable;
+}
+
+const Mover& find_mover(Direction direction, InstructionSet set) noexcept {
+  return direction == Direction::pack ? mover_for<Direction::pack>(set) : mover_for<Direction::unpack>(set);
+}
+
+}  // namespace weft::datatype

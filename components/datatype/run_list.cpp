@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include <weft/datatype/buffer.hpp>
+#include <weft/datatype/run_list.hpp>
+
+namespace weft::datatype {
+namespace {
+
+std::size_t total_size(std::span<const Run> runs) noexcept {
+  std::size_t size = 0;
+  for (const Run& run : runs) size += run.size;
+  return size;
+}
+
+/// Covers the runs with windows, in order. Gives none if that takes more than `limit`.
+std::vector<Window> cover(std::span<const Run> runs, std::size_t limit) {
+  std::vector<Window> windows;
+  std::size_t start = 0;
+  // Whether `run` fits whole in the last window, after the bytes that are there.
+  const auto fits = [&](const Run& run) {
+    if (windows.empty() || run.size > Window::width) return false;
+    const std::ptrdiff_t at = run.offset - windows.back().offset;
+    return at >= 64 - std::countl_zero(windows.back().mask) && static_cast<std::size_t>(at) <= Window::width - run.size;
+  };
+  for (Run run : runs) {
+    while (run.size != 0) {
+      if (!fits(run)) windows.push_back({run.offset, 0, start});
+      if (windows.size() > limit) return {};
+      const std::size_t taken = std::min(run.size, Window::width);
+      windows.back().mask |= ~std::uint64_t{0} >> (Window::width - taken) << (run.offset - windows.back().offset);
+      run = {run.offset + static_cast<std::ptrdiff_t>(taken), run.size - taken};
+      start += taken;
+    }
+  }
+  return windows;
+}
+
+}  // namespace
+
+RunList::RunList(std::span<const Run> runs)
+    : Layout(total_size(runs), runs.size()), windows_(cover(runs, runs.size() * 2 / 3)) {
+  std::size_t unit = 0;
+  for (const Run& run : runs) unit = std::gcd(unit, run.size);
+  // Neighbours in an index list have been joined by chance. Cutting them apart again keeps the loop of one width.
+  if (size() / unit <= runs.size() * 3 / 2) {
+    width_ = unit;
+    offsets_.reserve(size() / unit);
+    for (const Run& run : runs) {
+      for (std::size_t at = 0; at < run.size; at += unit) {
+        offsets_.push_back(run.offset + static_cast<std::ptrdiff_t>(at));
+      }
+    }
+    return;
+  }
+  offsets_.reserve(runs.size());
+  starts_.reserve(runs.size() + 1);
+  starts_.push_back(0);
+  for (const Run& run : runs) {
+    offsets_.push_back(run.offset);
+    starts_.push_back(starts_.back() + run.size);
+  }
+}
+
+void RunList::move_whole(const Mover& mover, std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
+                         std::size_t count) const noexcept {
+  if (mover.windowed != nullptr && !windows_.empty()) return mover.windowed(memory, stride, packed, windows_, count);
+
+  // Small records go field by field, in batches that stay in the first-level cache, so that each loop has one width.
+  constexpr std::size_t batch = 32;
+  constexpr std::size_t small_record = 256;
+  while (size() <= small_record && count >= batch / 4) {
+    const std::size_t taken = std::min(count, batch);
+    for (std::size_t run = 0; run < offsets_.size(); ++run) {
+      mover.strided(displace(memory, offsets_[run]), stride, packed + start_of(run), size(), size_of(run), taken);
+    }
+    memory = displace(memory, stride, taken);
+    packed += taken * size();
+    count -= taken;
+  }
+  for (; count != 0; --count, memory = displace(memory, stride), packed += size()) {
+    move_runs(mover, memory, 0, offsets_.size(), packed);
+  }
+}
+
+void RunList::move_part(const Mover& mover, std::byte* memory, std::size_t offset, std::byte* packed,
+                        std::size_t length) const noexcept {
+  const auto first_from = [&](std::size_t start) {
+    return std::partition_point(windows_.begin(), windows_.end(), [=](const Window& w) { return w.start < start; });
+  };
+  const auto first = first_from(offset);
+  const auto end = first_from(offset + length);
+  if (mover.windowed == nullptr || end - first < 2) return move_by_runs(mover, memory, offset, packed, length);
+
+  const auto last = end - 1;  // which may be cut short
+  const std::size_t before_last = last->start - offset;
+  move_by_runs(mover, memory, offset, packed, first->start - offset);
+  mover.windowed(memory, 0, packed + (first->start - offset), {first, last}, 1);
+  move_by_runs(mover, memory, last->start, packed + before_last, length - before_last);
+}
+
+void RunList::move_by_runs(const Mover& mover, std::byte* memory, std::size_t offset, std::byte* packed,
+                           std::size_t length) const noexcept {
+  if (length == 0) return;
+  const std::size_t first = run_at(offset);
+  const std::size_t last = run_at(offset + length - 1);
+  const std::size_t head = std::min(length, start_of(first + 1) - offset);
+  mover.run(displace(memory, offsets_[first]) + (offset - start_of(first)), packed, head);
+  if (first == last) return;
+
+  const std::size_t before_last = start_of(last) - offset;
+  move_runs(mover, memory, first + 1, last, packed + head);
+  mover.run(displace(memory, offsets_[last]), packed + before_last, length - before_last);
+}
+
+void RunList::move_runs(const Mover& mover, std::byte* memory, std::size_t first, std::size_t end,
+                        std::byte* packed) const noexcept {
+  const auto offsets = std::span{offsets_}.subspan(first, end - first);
+  width_ != 0 ? mover.indexed(memory, offsets, packed, width_) : mover.ragged(memory, offsets, packed, &starts_[first]);
+}
+
+std::size_t RunList::run_at(std::size_t offset) const noexcept {
+  if (width_ != 0) return offset / width_;
+  return static_cast<std::size_t>(std::upper_bound(starts_.begin(), starts_.end(), offset) - starts_.begin()) - 1;
+}
+
+void RunList::list_runs(std::ptrdiff_t origin, std::vector<Run>& runs) const {
+  for (std::size_t run = 0; run < offsets_.size(); ++run) append(runs, {origin + offsets_[run], size_of(run)});
+}
+
+}  // namespace weft::datatype
