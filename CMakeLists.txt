@@ -15,6 +15,7 @@ include(WeftPlugin)
 add_subdirectory(framework)
 weft_add_subdirectories(components/*)
 weft_add_subdirectories(plugins/*/*)
+add_subdirectory(config)
 
 if(WEFT_TESTS)
   enable_testing()

@@ -16,6 +16,7 @@ namespace {
 
 using detail::joined;
 using detail::shown;
+using detail::what_was_thrown;
 
 constexpr PathsParameter plugin_path{.name = "plugin_path", .help = "Folders to search for plugins before lib/weft."};
 constexpr ChoiceParameter log_level{
@@ -25,16 +26,6 @@ constexpr ChoiceParameter log_level{
     .help = "The least serious kind of message that is written to stderr.",
 };
 const BuiltInParameters declared{plugin_path, log_level};
-
-std::string what_was_thrown() {
-  try {
-    throw;
-  } catch (const std::exception& error) {
-    return error.what();
-  } catch (...) {
-    return "it threw something that is not a std::exception";
-  }
-}
 
 std::string priority_name(const Plugin<AnyKind>& plugin) {
   return fmt::format("{}_{}_priority", plugin.stamp.kind, plugin.name);
@@ -53,12 +44,13 @@ struct Filter {
                   list.declaration.name, shown(text));
     }
     for (std::string& name : detail::split(text, ",^ ")) names.insert(std::move(name));
+    if (excludes && names.empty()) throw Error("{}: {}: '^' names no plugin", list.source, list.declaration.name);
   }
 
   /// One spelling for all lists of the same meaning, so that ranks can compare them.
   std::vector<std::string> items() const {
     std::vector<std::string> result(names.begin(), names.end());
-    if (excludes && !result.empty()) result[0].insert(0, "^");
+    if (excludes) result[0].insert(0, "^");
     return result;
   }
 };

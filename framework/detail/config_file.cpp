@@ -37,10 +37,7 @@ class Flattener {
   explicit Flattener(const std::string& path) : path_(path), folder_(path.substr(0, path.rfind('/') + 1)) {}
 
   std::vector<Assignment> flatten(const YamlNode& root) {
-    if (root.type == Type::scalar) {
-      refuse(root,
-             fmt::format("{} is no setting; write `name: value`, with a space after the colon", shown(root.text)));
-    }
+    if (root.type == Type::scalar) refuse_as_no_setting(root);
     if (root.type == Type::sequence)
       refuse(root, "settings are not a list; write `name: value` with no dash before it");
     std::vector<Assignment> assignments;
@@ -59,6 +56,7 @@ class Flattener {
       const YamlNode& key = *map.children[index];
       const YamlNode& value = *map.children[index + 1];
       if (key.type != Type::scalar) refuse(key, "a name is missing here; write `name: value`");
+      if (key.text.find_first_of(":=") != std::string::npos) refuse_as_no_setting(key);
       const std::string name = prefix + key.text;
       spend(key, name);
       if (key.text == "<<") {
@@ -133,6 +131,10 @@ class Flattener {
   std::string place(const YamlNode& node) const { return fmt::format("{}:{}", path_, node.line); }
   [[noreturn]] void refuse(const YamlNode& at, std::string_view cause) const {
     throw Error("{}: {}", place(at), cause);
+  }
+
+  [[noreturn]] void refuse_as_no_setting(const YamlNode& at) const {
+    refuse(at, fmt::format("{} is no setting; write `name: value`, with a space after the colon", shown(at.text)));
   }
 
   std::string path_;

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstdlib>
+#include <exception>
 #include <filesystem>
 
 #include <boost/dll/shared_library.hpp>
@@ -11,6 +13,7 @@
 #include <weft/framework/descriptor.hpp>
 #include <weft/framework/detail/loader.hpp>
 #include <weft/framework/detail/text.hpp>
+#include <weft/framework/log.hpp>
 
 namespace weft {
 namespace {
@@ -45,7 +48,26 @@ void inspect_file(const std::string& path) {
   }
 }
 
+/// An exception from a plugin's static initialiser cannot pass through dlopen, so the process has to end. While this
+/// object lives, it ends by naming the file.
+class LastWords {
+ public:
+  explicit LastWords(const std::string& path) : previous_(std::set_terminate(speak)) { loading = &path; }
+  ~LastWords() { std::set_terminate(previous_); }
+
+ private:
+  [[noreturn]] static void speak() {
+    const std::string cause = std::current_exception() ? detail::what_was_thrown() : "it called std::terminate";
+    log::error("the plugin {} failed while it was being loaded: {}; remove it", *loading, cause);
+    std::_Exit(EXIT_FAILURE);
+  }
+
+  static inline const std::string* loading = nullptr;
+  std::terminate_handler previous_;
+};
+
 const std::byte* open_descriptor(const std::string& path) {
+  const LastWords last_words(path);
   namespace mode = boost::dll::load_mode;
   // Bound now, so that a missing function is found here and not at its first call. Never unloaded, so that vtables and
   // exceptions from it stay valid.
@@ -114,6 +136,16 @@ Plugin<AnyKind> detail::load_plugin(const std::string& path) {
   check_names(plugin);
   if (plugin.open == nullptr) throw Error("its descriptor has no factory");
   return plugin;
+}
+
+std::string detail::what_was_thrown() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "it threw something that is not a std::exception";
+  }
 }
 
 std::string install_prefix() {

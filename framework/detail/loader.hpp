@@ -14,4 +14,7 @@ std::vector<std::string> plugin_files_in(const std::string& folder);
 /// known kind and interface version.
 Plugin<AnyKind> load_plugin(const std::string& path);
 
+/// The text of the exception being handled. A plugin may throw anything.
+std::string what_was_thrown();
+
 }  // namespace weft::detail

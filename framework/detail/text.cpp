@@ -27,6 +27,18 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+/// Whether one name is the other with some leading words left out, as when a line is indented wrongly.
+bool lacks_headings(std::string_view part, std::string_view whole) {
+  const auto parts = split(part, "_");
+  const auto words = split(whole, "_");
+  if (parts.empty() || words.empty() || parts.back() != words.back()) return false;
+  auto next = parts.begin();
+  for (const std::string& word : words) {
+    if (next != parts.end() && *next == word) ++next;
+  }
+  return next == parts.end();
+}
+
 }  // namespace
 
 std::string lower_case(std::string_view text) {
@@ -70,12 +82,12 @@ std::string shown(std::string_view text) {
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& known) {
   if (word.size() > longest_shown) return {};
-  std::size_t least = std::clamp<std::size_t>(word.size() / 4, 1, 4);
+  const std::size_t farthest = std::clamp<std::size_t>(word.size() / 4, 1, 3);
+  std::size_t least = farthest;
   std::vector<std::string> nearest;
   for (const std::string& other : known) {
-    // A word that lacks its front, or has too much of one, is most often under the wrong heading.
-    const bool misplaced = other.ends_with(fmt::format("_{}", word)) || word.ends_with('_' + other);
-    const std::size_t distance = misplaced ? 1 : edit_distance(word, other);
+    const bool misplaced = lacks_headings(word, other) || lacks_headings(other, word);
+    const std::size_t distance = std::min(edit_distance(word, other), misplaced ? farthest : SIZE_MAX);
     if (distance < least) nearest.clear();
     if (distance <= least) nearest.push_back(other);
     least = std::min(least, distance);

@@ -78,7 +78,7 @@ long double parse_number(Type type, const std::string& text) {
   long double number = 0;
   const auto [rest, error] = std::from_chars(word.data(), word.data() + word.size(), number,
                                              hexadecimal ? std::chars_format::hex : std::chars_format::general);
-  if (error != std::errc{} || !std::isfinite(number)) throw refusal();
+  if (error != std::errc{} || !std::isfinite(number) || (number < 0 && text[0] != '-')) throw refusal();
 
   if (const std::string written(detail::trimmed(rest)); !written.empty()) {
     for (const Unit& unit : quantity.units) {

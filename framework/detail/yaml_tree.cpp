@@ -25,6 +25,15 @@ void end_lines_with_line_feeds(std::string& text) {
   }
 }
 
+/// yaml-cpp refuses a tab even at the start of a blank line or a comment.
+void blank_leading_tabs(std::string& text) {
+  bool leading = true;
+  for (char& letter : text) {
+    if (leading && letter == '\t') letter = ' ';
+    leading = letter == '\n' || (leading && (letter == ' ' || letter == '\0'));
+  }
+}
+
 /// The text line by line, for the mistakes that yaml-cpp lets through or cannot explain.
 class Lines {
  public:
@@ -52,9 +61,13 @@ class Lines {
 
   void check_quote_closes(const YAML::Mark& mark) const {
     const std::string_view line = at(mark.line);
-    if (mark.column >= std::ssize(line)) return;
-    const char quote = line[mark.column];
-    if ((quote == '"' || quote == '\'') && line.find(quote, mark.column + 1) == line.npos) {
+    auto start = static_cast<std::size_t>(mark.column);
+    while (start < line.size() && (line[start] == '&' || line[start] == '!')) {  // An anchor or a tag comes first.
+      start = line.find_first_not_of(' ', line.find(' ', start));
+    }
+    if (start >= line.size()) return;
+    const char quote = line[start];
+    if ((quote == '"' || quote == '\'') && line.find(quote, start + 1) == line.npos) {
       refuse(mark.line, fmt::format("a quote is not closed on this line; add the missing {}", quote));
     }
   }
@@ -174,6 +187,7 @@ std::shared_ptr<const YamlNode> parse_yaml(std::string text, std::string_view or
   end_lines_with_line_feeds(text);
   const Lines lines(text, origin);
   lines.check_indentation();
+  blank_leading_tabs(text);
   TreeBuilder builder(lines);
   try {
     std::istringstream stream(text);

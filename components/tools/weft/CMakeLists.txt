@@ -10,3 +10,8 @@ target_link_libraries(weft_tool PRIVATE weft weft::framework CLI11::CLI11 nlohma
 # These spend no time worth saving, and their libraries are slow to optimise.
 set_source_files_properties(main.cpp info.cpp PROPERTIES COMPILE_OPTIONS -O0)
 install(TARGETS weft_tool RUNTIME DESTINATION bin)
+
+# Rewrites docs/parameters.md. weft_add_plugin makes it depend on each plugin.
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+add_custom_target(parameter-reference
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/reference.py $<TARGET_FILE:weft_tool> VERBATIM)
