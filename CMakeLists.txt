@@ -17,6 +17,8 @@ weft_add_subdirectories(components/*)
 weft_add_subdirectories(plugins/*/*)
 add_subdirectory(config)
 
+include(Packages)
+
 if(WEFT_TESTS)
   enable_testing()
   add_subdirectory(tests)

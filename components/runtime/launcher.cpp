@@ -66,6 +66,13 @@ void refuse_if_one_of_several() {
 std::unique_ptr<Launcher> connect_to_launcher() {
   raise_file_limit();
   if (std::getenv("PMI_FD") != nullptr || std::getenv("PMI_PORT") != nullptr) return connect_by_pmi();
+  if (std::getenv("PMIX_NAMESPACE") != nullptr) {
+#ifdef WEFT_WITH_PMIX
+    return connect_by_pmix();
+#else
+    throw Error("the launcher speaks PMIx, but this Weft was built without it: use mpiexec or `srun --mpi=pmi2`");
+#endif
+  }
   refuse_if_one_of_several();
   return std::make_unique<Alone>();
 }

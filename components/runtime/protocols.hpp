@@ -9,6 +9,7 @@ namespace weft::runtime {
 
 /// PMI-1 on the socket that PMI_FD names, or at the address in PMI_PORT.
 std::unique_ptr<Launcher> connect_by_pmi();
+std::unique_ptr<Launcher> connect_by_pmix();
 
 /// The environment variable's value. Throws Error unless it is set to a number.
 int number_in_environment(const char* name);

@@ -9,7 +9,7 @@
 
 #include "binding.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 namespace {
 
 using runtime::CpuSet;
@@ -99,4 +99,4 @@ std::vector<CpuSet> plan_binding(std::span<const Cpu> cpus, std::size_t ranks, B
   return {};
 }
 
-}  // namespace weft::tools
+}  // namespace weft::tool

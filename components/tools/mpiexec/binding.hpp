@@ -10,7 +10,7 @@
 
 #include "options.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 
 /// A hardware thread, and the things that it is part of.
 struct Cpu {
@@ -30,4 +30,4 @@ std::size_t count_cores(std::span<const Cpu> cpus);
 /// One set for each rank, or nothing if the ranks are to stay unbound.
 std::vector<runtime::CpuSet> plan_binding(std::span<const Cpu> cpus, std::size_t ranks, BindTo unit);
 
-}  // namespace weft::tools
+}  // namespace weft::tool

@@ -9,14 +9,16 @@
 
 #include "handover.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 namespace {
 
 /// By BindTo. Equal shares are left to the site's own default.
 constexpr std::array hydra_bindings{"", "none", "hwthread", "core", "numa", "socket"};
 constexpr std::array slurm_bindings{"", "none", "threads", "cores", "ldoms", "sockets"};
 
-void append(Command& command, const Command& words) { command.insert(command.end(), words.begin(), words.end()); }
+void append(CommandLine& command, const CommandLine& words) {
+  command.insert(command.end(), words.begin(), words.end());
+}
 
 bool is_this_host(const Host& host) {
   std::array<char, HOST_NAME_MAX + 1> name{};
@@ -32,8 +34,8 @@ bool has_allocation_elsewhere() {
 }
 
 /// What each task runs. The prefix is taken to be at the same path on every host, as the program is.
-Command task_command(const Program& program, const Options& options) {
-  Command command;
+CommandLine task_command(const Program& program, const Options& options) {
+  CommandLine command;
   if (!program.variables.empty()) command.emplace_back("env");
   for (const auto& [name, value] : program.variables) command.push_back(fmt::format("{}={}", name, value));
   if (options.substitute) append(command, {install_prefix() + "/bin/weft", "exec"});
@@ -41,12 +43,12 @@ Command task_command(const Program& program, const Options& options) {
   return command;
 }
 
-Command under_hydra(const Options& options) {
+CommandLine under_hydra(const Options& options) {
   const std::string hydra = locate_program("mpiexec.hydra");
   if (hydra.find('/') == std::string::npos) {
     throw Error("this job needs Hydra to reach other hosts, but mpiexec.hydra is not in PATH (it comes with MPICH)");
   }
-  Command command{hydra};
+  CommandLine command{hydra};
   append(command, options.hydra_words);
   std::string hosts;
   for (const Host& host : options.hosts) {
@@ -67,9 +69,9 @@ Command under_hydra(const Options& options) {
   return command;
 }
 
-Command under_srun(const Options& options) {
+CommandLine under_srun(const Options& options) {
   const Program& program = options.programs.front();
-  Command command{"srun", "--mpi=pmi2", "--export=ALL", "--kill-on-bad-exit=1", "--input=0"};
+  CommandLine command{"srun", "--mpi=pmi2", "--export=ALL", "--kill-on-bad-exit=1", "--input=0"};
   if (program.ranks) command.push_back(fmt::format("--ntasks={}", *program.ranks));
   if (options.ranks_per_host) command.push_back(fmt::format("--ntasks-per-node={}", *options.ranks_per_host));
   if (options.tag_output) command.emplace_back("--label");
@@ -83,12 +85,12 @@ Command under_srun(const Options& options) {
 
 }  // namespace
 
-std::optional<Command> handover_command(const Options& options) {
+std::optional<CommandLine> handover_command(const Options& options) {
   const bool by_name = !options.hosts.empty();
   const bool elsewhere = by_name ? !std::ranges::all_of(options.hosts, is_this_host) : has_allocation_elsewhere();
   if (!elsewhere && options.hydra_words.empty()) return std::nullopt;
 
-  Command command;
+  CommandLine command;
   if (options.timeout_seconds) {
     command = {"timeout", "--verbose", "--foreground", "--kill-after=5", fmt::format("{}", *options.timeout_seconds)};
   }
@@ -98,4 +100,4 @@ std::optional<Command> handover_command(const Options& options) {
   return command;
 }
 
-}  // namespace weft::tools
+}  // namespace weft::tool

@@ -5,10 +5,10 @@
 
 #include "options.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 
 /// The command that runs the job under Hydra or srun, or nothing if it belongs on this host. Both pass on the
 /// environment, and with it the settings.
-std::optional<Command> handover_command(const Options& options);
+std::optional<CommandLine> handover_command(const Options& options);
 
-}  // namespace weft::tools
+}  // namespace weft::tool

@@ -15,7 +15,7 @@
 #include "pmi_server.hpp"
 #include "process.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 namespace {
 
 using namespace std::chrono_literals;
@@ -273,4 +273,4 @@ int run_job(Options options) {
   return Job(options, size, cpus).run();
 }
 
-}  // namespace weft::tools
+}  // namespace weft::tool

@@ -9,7 +9,7 @@
 #include "job.hpp"
 #include "options.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 namespace {
 
 int complain(std::string_view reason, int status) {
@@ -38,12 +38,12 @@ int run(std::span<char* const> words) {
 }
 
 }  // namespace
-}  // namespace weft::tools
+}  // namespace weft::tool
 
 int main(int count, char** words) {
   try {
-    return weft::tools::run({words + 1, words + count});
+    return weft::tool::run({words + 1, words + count});
   } catch (const std::exception& error) {
-    return weft::tools::complain(error.what(), EXIT_FAILURE);
+    return weft::tool::complain(error.what(), EXIT_FAILURE);
   }
 }

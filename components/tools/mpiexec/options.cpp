@@ -13,7 +13,7 @@
 
 #include "options.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 namespace {
 
 constexpr double longest_timeout = 1e9;
@@ -209,7 +209,7 @@ Options parse_options(std::span<char* const> words) {
   Options& options = parser.options;
   const auto next_is = [&](std::string_view word) { return !parser.words.empty() && parser.words.front() == word; };
   for (;; parser.take()) {
-    Command& command = options.programs.emplace_back().command;
+    CommandLine& command = options.programs.emplace_back().command;
     while (!parser.words.empty() && parser.words.front()[0] == '-' && !next_is("--")) read_option(parser);
     if (options.action != Options::Action::run) return options;
     if (next_is("--")) parser.take();
@@ -236,4 +236,4 @@ std::string usage() {
   return text;
 }
 
-}  // namespace weft::tools
+}  // namespace weft::tool

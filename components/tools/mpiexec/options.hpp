@@ -11,7 +11,7 @@
 
 #include "substitution.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 
 enum class BindTo : std::uint8_t { share, none, hwthread, core, numa, package };
 
@@ -20,7 +20,7 @@ struct Program {
   std::optional<int> ranks;
   std::string directory;
   Variables variables;
-  Command command;
+  CommandLine command;
 };
 
 struct Host {
@@ -40,11 +40,11 @@ struct Options {
 
   std::vector<Host> hosts;
   std::optional<int> ranks_per_host;
-  Command hydra_words;  ///< Options that only Hydra can obey.
+  CommandLine hydra_words;  ///< Options that only Hydra can obey.
 };
 
 /// Throws an Error that names the word at fault.
 Options parse_options(std::span<char* const> words);
 std::string usage();
 
-}  // namespace weft::tools
+}  // namespace weft::tool

@@ -13,7 +13,7 @@
 #include "output.hpp"
 #include "process.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 namespace {
 
 using namespace std::chrono_literals;
@@ -157,4 +157,4 @@ void Output::write_queued(std::chrono::milliseconds patience) {
   }
 }
 
-}  // namespace weft::tools
+}  // namespace weft::tool

@@ -12,7 +12,7 @@
 
 #include "ready_set.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 
 using Clock = std::chrono::steady_clock;
 
@@ -75,4 +75,4 @@ class Output {
   int failure_ = 0;
 };
 
-}  // namespace weft::tools
+}  // namespace weft::tool

@@ -6,7 +6,7 @@
 
 #include "pmi_server.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 namespace {
 
 namespace pmi = runtime::pmi;
@@ -111,4 +111,4 @@ void PmiServer::flush(std::size_t rank) {
   }
 }
 
-}  // namespace weft::tools
+}  // namespace weft::tool

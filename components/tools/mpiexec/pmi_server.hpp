@@ -11,7 +11,7 @@
 
 #include "ready_set.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 
 /// Why a job ends early.
 struct Ending {
@@ -67,4 +67,4 @@ class PmiServer {
   int most_initializations_ = 0;
 };
 
-}  // namespace weft::tools
+}  // namespace weft::tool

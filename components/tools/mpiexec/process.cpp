@@ -14,7 +14,7 @@
 #include "pmi_server.hpp"
 #include "process.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 namespace {
 
 constexpr std::size_t files_per_rank = 4;  // two streams, the PMI socket and the lifeline
@@ -151,4 +151,4 @@ void Parent::kill_descendants() const {
   }
 }
 
-}  // namespace weft::tools
+}  // namespace weft::tool

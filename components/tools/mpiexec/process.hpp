@@ -11,7 +11,7 @@
 
 #include "options.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 
 struct Channel {
   Descriptor reader;
@@ -71,4 +71,4 @@ class Parent {
   Descriptor signals_;
 };
 
-}  // namespace weft::tools
+}  // namespace weft::tool

@@ -8,7 +8,7 @@
 #include <weft/framework/descriptor.hpp>
 #include <weft/framework/error.hpp>
 
-namespace weft::tools {
+namespace weft::tool {
 
 /// Many descriptors that are waited on as one.
 class ReadySet {
@@ -36,4 +36,4 @@ class ReadySet {
   Descriptor set_{checked(::epoll_create1(EPOLL_CLOEXEC), "make an epoll set")};
 };
 
-}  // namespace weft::tools
+}  // namespace weft::tool

@@ -15,7 +15,7 @@
 
 #include "substitution.hpp"
 
-namespace weft::tools {
+namespace weft::tool {
 namespace {
 
 /// With any audit module, glibc sizes static thread-local storage before it has seen the program's libraries. This much
@@ -90,7 +90,7 @@ std::string locate_program(const std::string& word) {
   return is_program(word) ? word : "";
 }
 
-void substitute_weft_for(const Command& command) {
+void substitute_weft_for(const CommandLine& command) {
   for (const std::string& word : std::span(command).first(std::min(command.size(), most_wrapper_words))) {
     if (std::ranges::any_of(needed_libraries(locate_program(word)), needs_vast_thread_storage)) return;
   }
@@ -105,7 +105,7 @@ void set_variables(const Variables& variables) {
   }
 }
 
-StartFailure execute(const Command& command) {
+StartFailure execute(const CommandLine& command) {
   std::vector<char*> words;
   words.reserve(command.size() + 1);
   for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
@@ -117,4 +117,4 @@ StartFailure execute(const Command& command) {
           cause == ENOENT ? 127 : 126};
 }
 
-}  // namespace weft::tools
+}  // namespace weft::tool

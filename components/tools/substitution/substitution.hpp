@@ -5,16 +5,16 @@
 #include <utility>
 #include <vector>
 
-namespace weft::tools {
+namespace weft::tool {
 
-using Command = std::vector<std::string>;
+using CommandLine = std::vector<std::string>;
 using Variables = std::vector<std::pair<std::string, std::string>>;
 
 void set_variables(const Variables& variables);
 
 /// Sets the variables that make `command`, and whatever it starts, load Weft. Does nothing if one of its words names a
 /// program that they would keep from starting.
-void substitute_weft_for(const Command& command);
+void substitute_weft_for(const CommandLine& command);
 
 /// The executable file that a word names, by itself or in PATH. Empty if there is none.
 std::string locate_program(const std::string& word);
@@ -26,6 +26,6 @@ struct StartFailure {
 };
 
 /// Replaces this process with `command`, which is looked for in PATH and then in the working directory.
-[[nodiscard]] StartFailure execute(const Command& command);
+[[nodiscard]] StartFailure execute(const CommandLine& command);
 
-}  // namespace weft::tools
+}  // namespace weft::tool
