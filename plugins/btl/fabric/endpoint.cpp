@@ -1,0 +1,267 @@
+#include <algorithm>
+#include <cstring>
+
+#include <weft/fabric/endpoint.hpp>
+
+namespace weft::btl::fabric {
+namespace {
+
+constexpr std::size_t packets_per_slab = 16;
+constexpr std::size_t most_packets_per_link = 32;
+/// Beyond this many in all, each link gets just one: peers that do not listen cannot starve the others.
+constexpr std::size_t most_packets = 512;
+/// A packet this full gains nothing by waiting for company.
+constexpr std::size_t worth_a_packet = 16_KiB;
+/// The libraries accept a connection only when polled. A rank that computes must not look dead to one that dials it.
+constexpr std::chrono::milliseconds idle_poll_interval{500};
+
+std::byte* write_fragment_head(std::byte* to, std::size_t header_size, std::size_t payload_size) noexcept {
+  store(to, FragmentHead{static_cast<std::uint32_t>(header_size), static_cast<std::uint32_t>(payload_size)});
+  return to + sizeof(FragmentHead);
+}
+
+}  // namespace
+
+Room Link::reserve(std::size_t header_size, std::size_t payload_size) {
+  if (down_) return {Outcome::failed};
+  payload_size = std::min(payload_size, endpoint_.packet_size_ - packet_overhead);
+  const std::size_t needed = sizeof(FragmentHead) + header_size + payload_size;
+  const bool fits =
+      !queue_.empty() && queue_.back().sent == nullptr && queue_.back().size + needed <= endpoint_.packet_size_;
+  reserved_ = fits ? &queue_.back() : open_packet();
+  if (reserved_ == nullptr) return {Outcome::retry};
+  reserved_end_ = reserved_->size + needed;
+  std::byte* header = write_fragment_head(reserved_->data + reserved_->size, header_size, payload_size);
+  return {Outcome::done, header, {header + header_size, payload_size}};
+}
+
+void Link::commit() {
+  reserved_->size = reserved_end_;
+  if (reserved_->link == nullptr) enqueue(*reserved_);
+  dispatch();
+}
+
+Outcome Link::send(Bytes header, Bytes payload, Completion& sent) {
+  if (down_) return Outcome::failed;
+  Packet* packet = open_packet();
+  if (packet == nullptr) return Outcome::retry;
+  std::memcpy(write_fragment_head(packet->data + packet->size, header.size(), payload.size()), header.data(),
+              header.size());
+  packet->size += sizeof(FragmentHead) + header.size();
+  packet->in_place = payload;
+  packet->sent = &sent;
+  enqueue(*packet);
+  dispatch();
+  return Outcome::posted;
+}
+
+void Link::reset() {
+  drop_queue();
+  disconnect();
+  down_ = false;
+  unreported_.reset();
+  ++epoch_;
+}
+
+void Link::heard(std::uint32_t epoch) {
+  const bool dialled_again = epoch > epoch_;
+  if (dialled_again) {
+    epoch_ = epoch;
+    disconnect();
+  }
+  if (dialled_again || !unreported_) down_ = false;
+}
+
+void Link::fail(std::string reason) {
+  if (std::exchange(down_, true)) return;
+  unreported_ = std::move(reason);
+  endpoint_.failures_.push_back(this);
+  drop_queue();
+}
+
+void Link::finish(Packet& packet, bool succeeded) {
+  if (packet.sent != nullptr) endpoint_.signal(*packet.sent, succeeded);
+  packet.link = nullptr;
+  packet.in_place = {};
+  packet.sent = nullptr;
+  endpoint_.spare_.push_front(packet);
+  --outstanding_;
+  --endpoint_.outstanding_;
+}
+
+/// The packet stays spare until it is enqueued, so room that lapses needs no undoing.
+Packet* Link::open_packet() {
+  if (outstanding_ >= (endpoint_.outstanding_ < most_packets ? most_packets_per_link : 1)) {
+    endpoint_.expect_retry();
+    return nullptr;
+  }
+  if (endpoint_.spare_.empty()) endpoint_.add_packets();
+  Packet& packet = endpoint_.spare_.front();
+  store(packet.data, PacketHead{endpoint_.head_.token, endpoint_.head_.from, epoch_});
+  packet.size = sizeof(PacketHead);
+  return &packet;
+}
+
+void Link::enqueue(Packet& packet) {
+  endpoint_.spare_.erase(endpoint_.spare_.iterator_to(packet));
+  packet.link = this;
+  queue_.push_back(packet);
+  ++outstanding_;
+  ++endpoint_.outstanding_;
+}
+
+void Link::dispatch() {
+  if (!endpoint_.polling_) {
+    const bool first_of_burst = std::exchange(last_burst_, endpoint_.burst_) != endpoint_.burst_;
+    const Packet& oldest = queue_.front();
+    if (first_of_burst || &oldest != &queue_.back() || oldest.sent != nullptr || oldest.size >= worth_a_packet) {
+      post_queue();
+    } else {
+      progress::hold();
+    }
+    progress::poll_within();
+  }
+  if (!queue_.empty() && !std::exchange(listed_, true)) endpoint_.queued_.push_back(*this);
+}
+
+std::size_t Link::post_queue() {
+  std::size_t count = 0;
+  for (; !queue_.empty(); ++count) {
+    Packet& packet = queue_.front();
+    queue_.pop_front();
+    const Outcome outcome = post(packet);
+    if (outcome == Outcome::retry) {
+      queue_.push_front(packet);
+      break;
+    }
+    if (outcome != Outcome::posted) finish(packet, outcome == Outcome::done);
+  }
+  return count;
+}
+
+void Link::drop_queue() {
+  queue_.clear_and_dispose([this](Packet* packet) { finish(*packet, false); });
+}
+
+Errand::Errand(Endpoint& endpoint) noexcept : endpoint_(endpoint) {
+  ++endpoint_.errands_;
+  progress::poll_within();
+}
+
+Errand::~Errand() { --endpoint_.errands_; }
+
+void Endpoint::start(Receiver& receiver) {
+  receiver_ = &receiver;
+  head_.from = job_.rank();
+  std::copy_n(job_.secret().begin(), head_.token.size(), head_.token.begin());
+  links_.resize(static_cast<std::size_t>(job_.size()));
+  progress::poll_within(idle_poll_interval);
+}
+
+std::vector<Path*> Endpoint::paths_to(Peer peer) {
+  if (Link* link = link_to(peer)) return {link};
+  return {};
+}
+
+std::size_t Endpoint::poll() {
+  polling_ = true;
+  std::size_t events = advance();
+  events += report();
+  polling_ = false;
+  events += post_queues();
+  progress::poll_within(outstanding_ + errands_ > 0 ? std::chrono::milliseconds(1) : idle_poll_interval);
+  return events;
+}
+
+void Endpoint::flush() {
+  if (!polling_) post_queues();
+}
+
+progress::Clock::duration Endpoint::prepare_to_sleep() {
+  if (!signals_.empty() || !failures_.empty() || !arm()) return {};
+  // Neither library promises a wake-up when it has room to send again.
+  return descriptor() < 0 || outstanding_ > 0 || std::exchange(refused_, false) ? unwakeable : forever;
+}
+
+Link* Endpoint::admit(Bytes& packet) {
+  if (packet.size() < sizeof(PacketHead)) return nullptr;
+  const auto head = load<PacketHead>(packet.data());
+  if (head.token != head_.token || head.from < 0 || head.from >= std::ssize(links_)) return nullptr;
+  packet = packet.subspan(sizeof head);
+  Link* link = link_to(head.from);
+  if (link != nullptr) link->heard(head.epoch);
+  return link;
+}
+
+void Endpoint::deliver(Bytes packet) {
+  Link* link = admit(packet);
+  if (link == nullptr) return;
+  while (!packet.empty()) {
+    const std::optional<Fragment> fragment = take_header(packet);
+    if (!fragment || fragment->payload_size > packet.size()) {
+      link->fail("a damaged packet arrived");
+      return;
+    }
+    receiver_->arrived(link->peer, fragment->header, packet.first(fragment->payload_size));
+    packet = packet.subspan(fragment->payload_size);
+  }
+}
+
+Link* Endpoint::link_to(Peer peer) {
+  std::unique_ptr<Link>& link = links_[static_cast<std::size_t>(peer)];
+  if (link == nullptr && peer != head_.from) {
+    std::vector<std::byte> address = job_.address_of(peer);
+    if (!address.empty()) link = make_link(peer, std::move(address));
+  }
+  return link.get();
+}
+
+WritableBytes Endpoint::allocate(std::size_t count) {
+  const std::size_t size = count * packet_size_;
+  return {buffers_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(size)).get(), size};
+}
+
+void Endpoint::drop_links() noexcept {
+  queued_.clear();
+  links_.clear();
+}
+
+void Endpoint::add_packets() {
+  const WritableBytes slab = allocate(packets_per_slab);
+  void* registration = register_packets(slab);
+  for (std::size_t at = 0; at < slab.size(); at += packet_size_) {
+    spare_.push_back(packets_.emplace_back(&slab[at], registration));
+  }
+}
+
+std::size_t Endpoint::post_queues() {
+  ++burst_;
+  std::size_t count = 0;
+  for (auto link = queued_.begin(); link != queued_.end();) {
+    count += link->post_queue();
+    link->listed_ = !link->queue_.empty();
+    link = link->listed_ ? std::next(link) : queued_.erase(link);
+  }
+  return count;
+}
+
+/// The receiver may send or reset from here, and so add to either list.
+std::size_t Endpoint::report() {
+  std::size_t count = 0;
+  for (; !failures_.empty(); ++count) {
+    Link& link = *failures_.back();
+    failures_.pop_back();
+    if (const std::optional<std::string> reason = std::exchange(link.unreported_, std::nullopt)) {
+      if (link.down_) link.disconnect();
+      receiver_->failed(link.peer, link, *reason);
+    }
+  }
+  for (; !signals_.empty(); ++count) {
+    const auto [completion, succeeded] = signals_.front();
+    signals_.pop_front();
+    completion->completed(succeeded);
+  }
+  return count;
+}
+
+}  // namespace weft::btl::fabric

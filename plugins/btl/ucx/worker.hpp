@@ -1,0 +1,60 @@
+// The UCX objects of one process.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ucp/api/ucp.h>
+
+#include <weft/framework/bytes.hpp>
+
+namespace weft::btl::ucx {
+
+template <auto destroy>
+struct Destroy {
+  void operator()(auto* object) const noexcept { destroy(object); }
+};
+template <class Object, auto destroy>
+using Owned = std::unique_ptr<Object, Destroy<destroy>>;
+
+/// Throws unless `status` is UCS_OK.
+void require(ucs_status_t status, std::string_view call);
+
+class Worker {
+ public:
+  /// An empty list leaves that choice to UCX and its environment variables.
+  Worker(const std::vector<std::string>& transports, const std::vector<std::string>& devices, std::size_t peers);
+
+  ucp_context_h context() const noexcept { return context_.get(); }
+  ucp_worker_h get() const noexcept { return worker_.get(); }
+
+  /// Whether any transport in use is RDMA hardware, as opposed to sockets or shared memory.
+  bool drives_hardware() const;
+  std::vector<std::byte> address() const;
+  int descriptor() const;
+  void on_message(unsigned id, ucp_am_recv_callback_t callback, void* argument);
+
+  /// Lets UCX work and make its callbacks. Returns how many things happened.
+  std::size_t progress() noexcept {
+    const unsigned events = ucp_worker_progress(get());
+    idle_ = events == 0;
+    return events;
+  }
+  /// Whether it is safe to sleep on the descriptor.
+  bool arm() noexcept { return idle_ && !closing() && ucp_worker_arm(get()) == UCS_OK; }
+
+  /// Starts to close a connection, without waiting for the peer.
+  void close(ucp_ep_h connection) noexcept;
+  bool closing() const noexcept { return closes_ > 0; }
+
+ private:
+  bool idle_ = false;
+  std::size_t closes_ = 0;
+  Owned<ucp_context, ucp_cleanup> context_;
+  Owned<ucp_worker, ucp_worker_destroy> worker_;
+};
+
+}  // namespace weft::btl::ucx
