@@ -1,0 +1,281 @@
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+#include <sys/epoll.h>
+
+#include "path.hpp"
+
+namespace weft::tcp {
+
+using btl::Outcome;
+using progress::Clock;
+
+namespace {
+
+/// A send that follows the last within this time, with no poll between them, belongs to a burst.
+constexpr auto burst_gap = std::chrono::microseconds(50);
+/// A burst is written once it has come to this many bytes.
+constexpr std::size_t batch_size = 96_KiB;
+/// Reads of one socket in one poll, so that a flood from one peer does not shut out the rest.
+constexpr std::size_t max_reads = 8;
+
+}  // namespace
+
+std::size_t Hub::signal_completions() {
+  std::size_t count = 0;
+  for (; count < ended.size(); ++count) {  // a completion may send, and so add to the list
+    const Ended operation = ended[count];
+    operation.completion->completed(operation.succeeded);
+  }
+  ended.clear();
+  return count;
+}
+
+std::size_t Hub::notify() {
+  std::size_t count = signal_completions();
+  for (Path* path : std::exchange(broken, {})) {
+    path->report_failure();
+    ++count;
+  }
+  return count;
+}
+
+Path::Path(Hub& hub, btl::Peer peer, std::size_t rail_number, Rail rail, std::size_t eager_limit)
+    : btl::Path({.eager_limit = eager_limit,
+                 .max_payload = max_payload,
+                 .in_place_from = bulk_size,
+                 .megabits = rail.megabits}),
+      hub_(hub),
+      outbox_(hub.buffers, hub.ended),
+      inbox_(hub.buffers, peer),
+      peer_(peer),
+      rail_number_(rail_number),
+      rail_(std::move(rail)) {}
+
+btl::Room Path::reserve(std::size_t header_size, std::size_t payload_size) {
+  payload_size = std::min(payload_size, Outbox::max_copied_payload);
+  const std::size_t size = header_size + payload_size;
+  if (!connected() || !outbox_.fits(size)) [[unlikely]] {
+    if (const Outcome outcome = make_room(size); outcome != Outcome::done) return {outcome};
+  }
+  std::byte* const header = outbox_.begin({header_size, payload_size}, size);
+  return {Outcome::done, header, {header + header_size, payload_size}};
+}
+
+void Path::commit() {
+  outbox_.commit();
+  write_or_hold();
+}
+
+Outcome Path::send(Bytes header, Bytes payload, btl::Completion& sent) {
+  if (const Outcome outcome = make_room(header.size()); outcome != Outcome::done) return outcome;
+  std::ranges::copy(header, outbox_.begin({header.size(), payload.size()}, header.size()));
+  outbox_.commit();
+  outbox_.lend(payload);
+  write_or_hold();
+  if (!connected()) return Outcome::failed;
+  if (drained()) return Outcome::done;
+  outbox_.signal_last(sent);
+  return Outcome::posted;
+}
+
+Outcome Path::make_room(std::size_t copied) {
+  if (state_ == State::idle) dial();
+  if (state_ == State::up && !outbox_.fits(copied)) write();
+  if (state_ == State::up) return Outcome::done;
+  return state_ == State::down ? Outcome::failed : Outcome::retry;
+}
+
+void Path::write_or_hold() {
+  if (state_ == State::blocked) return;
+  const auto in_burst = [this] {
+    return held_ || hub_.polling || (round_of_last_write_ == hub_.round && Clock::now() - last_write_ < burst_gap);
+  };
+  if (outbox_.size() >= batch_size || !in_burst()) {
+    write();
+    round_of_last_write_ = hub_.round;
+    last_write_ = Clock::now();
+  } else if (!std::exchange(held_, true)) {
+    hub_.holding.push_back(this);
+    if (!hub_.polling) progress::hold();
+  }
+}
+
+void Path::release_held() {
+  held_ = false;
+  if (state_ == State::up) write();
+}
+
+/// Returns whether anything was written, or went wrong.
+std::size_t Path::write() {
+  const std::size_t before = outbox_.size();
+  if (!outbox_.write(socket_.get())) {
+    fail("cannot send: " + errno_text());
+    return 1;
+  }
+  if (const State next = drained() ? State::up : State::blocked; next != state_) {
+    enter(next);
+    watch();
+  }
+  if (!hub_.ended.empty() && !hub_.polling) progress::hold();  // brings the flush that signals them
+  return outbox_.size() < before;
+}
+
+std::size_t Path::read() {
+  using enum Inbox::Status;
+  Inbox::Status status = inbox_.read(socket_.get(), *hub_.receiver);
+  if (status == nothing) return 0;
+  hub_.streak = std::exchange(hub_.latest, this) == this ? hub_.streak + 1 : 0;
+  for (std::size_t reads = 1; status == more && reads < max_reads; ++reads) {
+    status = inbox_.read(socket_.get(), *hub_.receiver);
+  }
+  if (status == closed) fail("the peer closed the connection");
+  if (status == error) fail("cannot receive: " + errno_text());
+  if (status == damaged) fail("a frame was damaged on its way");
+  return 1;
+}
+
+std::size_t Path::poll() {
+  const std::size_t events = read();
+  return state_ == State::blocked ? events + write() : events;
+}
+
+std::size_t Path::ready(int socket, std::uint32_t events) {
+  if (connected()) {
+    const std::size_t arrivals = events != EPOLLOUT ? read() : 0;
+    return (events & EPOLLOUT) != 0 && state_ == State::blocked ? arrivals + write() : arrivals;
+  }
+  pursue(*std::ranges::find(attempts_, socket, [](const Attempt& attempt) { return attempt.socket.get(); }));
+  if (state_ == State::dialling) conclude_dial();
+  return 1;
+}
+
+void Path::watch() {
+  if (hub_.hot == this) {
+    socket_.unwatch();
+  } else if (connected()) {
+    socket_.watch(hub_.poller, *this, state_ == State::blocked ? EPOLLIN | EPOLLOUT : EPOLLIN);
+  }
+}
+
+void Path::enter(State state) noexcept {
+  hub_.dialling = hub_.dialling + (state == State::dialling) - (state_ == State::dialling);
+  hub_.blocked = hub_.blocked + (state == State::blocked) - (state_ == State::blocked);
+  state_ = state;
+  if (state == State::dialling || state == State::blocked) progress::poll_within();
+}
+
+void Path::dial() {
+  ++dials_;
+  trouble_.clear();
+  std::vector<Attempt> attempts;  // made aside, since running out of descriptors throws
+  for (const Route& route : rail_.routes) {
+    Attempt& attempt = attempts.emplace_back(Attempt{Socket::dial(route, hub_.options), &route});
+    attempt.socket ? pursue(attempt) : give_up(attempt, errno_text());
+  }
+  attempts_ = std::move(attempts);
+  enter(State::dialling);
+  conclude_dial();
+}
+
+void Path::pursue(Attempt& attempt) {
+  if (!attempt.greeted) {
+    attempt.greeted = greeting().send(attempt.socket, hub_.job.secret());
+    if (!attempt.greeted && !would_block()) return give_up(attempt, errno_text());
+    return attempt.socket.watch(hub_.poller, *this, attempt.greeted ? EPOLLIN : EPOLLOUT);
+  }
+
+  using enum GreetingReader::Status;
+  const GreetingReader::Status status = attempt.reader.read(attempt.socket.get(), hub_.job.secret());
+  if (status == incomplete) return;
+  if (status == closed) return give_up(attempt, "closed with no answer");
+  const Greeting reply = attempt.reader.greeting();
+  if (status == foreign || reply.from != peer_ || reply.to != hub_.job.rank() || reply.rail != rail_number_ ||
+      reply.answers != dials_) {
+    return give_up(attempt, "what answers there is not this rank");
+  }
+  if (reply.dials < peer_dials_) return give_up(attempt, "the peer has hung up and dialled since");
+  peer_dials_ = reply.dials;  // a dial that the peer dropped in favour of ours may yet come in, and is stale
+  attempt.socket.lift_connect_timeout();
+  establish(std::move(attempt.socket));
+}
+
+void Path::give_up(Attempt& attempt, std::string_view reason) {
+  trouble_ += fmt::format("{}{}: {}", trouble_.empty() ? "" : "; ", attempt.route->target.text(), reason);
+  attempt.socket = {};
+}
+
+void Path::conclude_dial() {
+  std::erase_if(attempts_, [](const Attempt& attempt) { return !attempt.socket; });
+  if (rival_ && std::ranges::none_of(attempts_, &Attempt::greeted)) {
+    accept(std::move(rival_));
+  } else if (attempts_.empty()) {
+    fail("cannot connect to " + trouble_);
+  }
+}
+
+void Path::answer(Socket socket, const Greeting& greeting) {
+  if (greeting.dials <= peer_dials_) return;
+  peer_dials_ = greeting.dials;
+  if (connected()) fail("the peer dialled again");
+  hub_.notify();  // the end of the old connection comes before anything from the new one
+  if (hub_.job.rank() < peer_ && std::ranges::any_of(attempts_, &Attempt::greeted)) {
+    rival_ = std::move(socket);
+  } else {
+    accept(std::move(socket));
+  }
+}
+
+void Path::accept(Socket socket) {
+  Greeting reply = greeting();
+  reply.answers = peer_dials_;
+  if (reply.send(socket, hub_.job.secret())) {
+    establish(std::move(socket));
+  } else if (state_ == State::dialling && attempts_.empty()) {
+    fail("cannot answer the peer: " + errno_text());
+  }
+}
+
+void Path::establish(Socket socket) {
+  attempts_ = std::vector<Attempt>();
+  rival_ = {};
+  socket_ = std::move(socket);
+  enter(State::up);
+  watch();
+}
+
+Greeting Path::greeting() const {
+  return {.from = hub_.job.rank(), .to = peer_, .rail = rail_number_, .dials = dials_};
+}
+
+void Path::fail(std::string reason) {
+  hang_up(State::down);
+  trouble_ = std::move(reason);
+  hub_.broken.push_back(this);
+  progress::poll_within();
+}
+
+void Path::report_failure() {
+  if (state_ == State::down) hub_.receiver->failed(peer_, *this, std::exchange(trouble_, {}));
+}
+
+void Path::reset() {
+  hang_up(State::idle);
+  std::erase(hub_.broken, this);
+  if (!hub_.ended.empty()) progress::hold();
+}
+
+void Path::hang_up(State next) {
+  if (socket_) socket_.discard_on_close();
+  socket_ = {};
+  rival_ = {};
+  attempts_.clear();
+  outbox_.abandon();
+  inbox_.abandon();
+  if (hub_.hot == this) hub_.hot = nullptr;
+  hub_.streak = 0;
+  enter(next);
+}
+
+}  // namespace weft::tcp

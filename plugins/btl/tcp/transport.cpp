@@ -1,0 +1,243 @@
+// The tcp transport: its parameters, its peers, and the choice of which sockets to look at in a poll.
+#include <algorithm>
+#include <ctime>
+#include <unordered_map>
+
+#include <weft/btl/plugin.hpp>
+
+#include "path.hpp"
+
+namespace weft::tcp {
+namespace {
+
+using namespace std::chrono_literals;
+using progress::Clock;
+
+constexpr SizeParameter eager_limit{
+    .name = "btl_tcp_eager_limit",
+    .default_value = 128_KiB,
+    .max = 1_GiB,
+    .help =
+        "Largest message sent before its receive is posted. Raising it saves a round trip and costs the receiver "
+        "memory."};
+constexpr ListParameter if_include{
+    .name = "btl_tcp_if_include",
+    .help = "The only interfaces to use, by name or subnet, such as eth0 or 10.1.0.0/16. By default, all that are up.",
+    .check = check_interface_item,
+    .conflicts_with = "btl_tcp_if_exclude"};
+constexpr ListParameter if_exclude{
+    .name = "btl_tcp_if_exclude", .help = "Interfaces not to use, by name or subnet.", .check = check_interface_item};
+constexpr IntegerParameter port_min{
+    .name = "btl_tcp_port_min",
+    .max = 65535,
+    .help = "Lowest port to listen on. Each rank of a host takes one. 0 leaves the choice to the kernel."};
+constexpr IntegerParameter port_max{.name = "btl_tcp_port_max",
+                                    .default_value = 65535,
+                                    .min = 1,
+                                    .max = 65535,
+                                    .help = "Highest port to listen on. Needs btl_tcp_port_min."};
+constexpr DurationParameter connect_timeout{
+    .name = "btl_tcp_connect_timeout",
+    .default_value = 30s,
+    .min = 1ms,
+    .max = 1h,
+    .help =
+        "How long a peer's host may take to answer a new connection. The rank itself may take as long as it likes."};
+constexpr SizeParameter sndbuf{
+    .name = "btl_tcp_sndbuf",
+    .max = 1_GiB,
+    .help = "Each socket's send buffer, up to net.core.wmem_max. 0 lets the kernel tune it."};
+constexpr SizeParameter rcvbuf{
+    .name = "btl_tcp_rcvbuf",
+    .max = 1_GiB,
+    .help = "Each socket's receive buffer, up to net.core.rmem_max. 0 lets the kernel tune it."};
+
+/// Changes every few milliseconds, and takes a few nanoseconds to read.
+long coarse_tick() noexcept {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return now.tv_nsec;
+}
+
+class Transport final : public btl::Transport {
+ public:
+  Transport(const Settings& settings, btl::Job& job, std::vector<LocalEndpoint> endpoints)
+      : hub_{.job = job,
+             .options = {settings.get(sndbuf), settings.get(rcvbuf),
+                         std::chrono::ceil<std::chrono::milliseconds>(settings.get(connect_timeout))}},
+        doorman_(hub_.poller, job, [this](Socket socket, const Greeting& hello) { admit(std::move(socket), hello); }),
+        eager_limit_(settings.get(eager_limit)) {
+    const PortRange ports{static_cast<std::uint16_t>(settings.get(port_min)),
+                          static_cast<std::uint16_t>(settings.get(port_max))};
+    for (LocalEndpoint& endpoint : endpoints) {
+      if (doorman_.listen(endpoint, ports, hub_.options)) endpoints_.push_back(std::move(endpoint));
+    }
+  }
+
+  bool listening() const noexcept { return !endpoints_.empty(); }
+
+  std::vector<std::byte> address() const override {
+    static_assert(std::has_unique_object_representations_v<Endpoint>);
+    std::vector<std::byte> bytes(endpoints_.size() * sizeof(Endpoint));
+    for (std::size_t index = 0; index < endpoints_.size(); ++index) {
+      store<Endpoint>(&bytes[index * sizeof(Endpoint)], endpoints_[index]);
+    }
+    return bytes;
+  }
+
+  void start(btl::Receiver& receiver) override { hub_.receiver = &receiver; }
+
+  std::vector<btl::Path*> paths_to(btl::Peer peer) override {
+    std::vector<btl::Path*> paths;
+    for (const auto& path : rails_to(peer)) paths.push_back(path.get());
+    return paths;
+  }
+
+  bool drained() const override { return hub_.holding.empty() && hub_.blocked == 0; }
+
+  std::size_t poll() override {
+    const bool epoll_is_due = should_ask_epoll();
+    if (!epoll_is_due && hub_.hot == nullptr && hub_.holding.empty() && !hub_.has_news()) return 0;
+
+    std::size_t events = write_held();
+    hub_.polling = true;
+    if (hub_.hot != nullptr) events += hub_.hot->poll();
+    if (epoll_is_due) events += hub_.poller.dispatch();
+    if (hub_.has_news()) events += hub_.notify();
+    hub_.polling = false;
+    flush();
+    if (events > 0) set_hot(hub_.streak >= hot_streak && !sleeping_ ? hub_.latest : nullptr);
+    if (hub_.dialling + hub_.blocked > 0 || hub_.has_news()) progress::poll_within();
+    return events;
+  }
+
+  void flush() override {
+    do {
+      write_held();
+    } while (hub_.signal_completions() > 0);
+  }
+
+  int descriptor() const override { return hub_.poller.descriptor(); }
+
+  Clock::duration prepare_to_sleep() override {
+    sleeping_ = true;
+    hub_.streak = 0;
+    set_hot(nullptr);
+    return hub_.has_news() || !hub_.holding.empty() ? Clock::duration::zero() : forever;
+  }
+
+  void woke() override {
+    sleeping_ = false;
+    tick_ = -1;
+  }
+
+ private:
+  using Rails = std::vector<std::unique_ptr<Path>>;
+
+  static constexpr unsigned hot_streak = 8;
+
+  /// Listeners alone are worth a system call only now and then, as in a job that talks through shared memory. The
+  /// clock covers a program that seldom polls.
+  bool should_ask_epoll() noexcept {
+    const bool only_listeners = hub_.poller.watched() == doorman_.listeners();
+    const unsigned period = hub_.hot != nullptr ? (only_listeners ? 256 : 4) : (only_listeners ? 4096 : 1);
+    if (period == 1) return true;
+    const long tick = coarse_tick();
+    if (++polls_since_epoll_ < period && tick == tick_) return false;
+    polls_since_epoll_ = 0;
+    tick_ = tick;
+    return true;
+  }
+
+  void set_hot(Path* path) {
+    if (path == hub_.hot) return;
+    for (Path* changed : {std::exchange(hub_.hot, path), path}) {
+      if (changed != nullptr) changed->watch();
+    }
+  }
+
+  std::size_t write_held() {
+    ++hub_.round;
+    const std::size_t count = hub_.holding.size();
+    for (Path* path : hub_.holding) path->release_held();
+    hub_.holding.clear();
+    return count;
+  }
+
+  const Rails& rails_to(btl::Peer peer) {
+    if (const auto known = peers_.find(peer); known != peers_.end()) return known->second;
+    Rails rails;
+    if (peer != hub_.job.rank()) {
+      const std::vector<std::byte> address = hub_.job.address_of(peer);
+      std::vector<Endpoint> far(address.size() / sizeof(Endpoint));
+      std::copy_n(address.data(), std::span(far).size_bytes(), reinterpret_cast<std::byte*>(far.data()));
+      for (Rail& rail : plan_rails(endpoints_, far, {hub_.job.same_host(peer), hub_.job.rank() < peer})) {
+        rails.push_back(std::make_unique<Path>(hub_, peer, rails.size(), std::move(rail), eager_limit_));
+      }
+    }
+    return peers_[peer] = std::move(rails);
+  }
+
+  void admit(Socket socket, const Greeting& greeting) {
+    if (greeting.from < 0 || greeting.from >= hub_.job.size()) return;
+    const Rails& rails = rails_to(greeting.from);
+    if (greeting.rail < rails.size()) rails[greeting.rail]->answer(std::move(socket), greeting);
+  }
+
+  Hub hub_;
+  Doorman doorman_;
+  std::size_t eager_limit_;
+  std::vector<LocalEndpoint> endpoints_;
+  std::unordered_map<btl::Peer, Rails> peers_;
+  unsigned polls_since_epoll_ = 0;
+  long tick_ = -1;
+  bool sleeping_ = false;  // some thread relies on the epoll set, so no socket may leave it
+};
+
+std::string describe(const std::vector<LocalEndpoint>& endpoints) {
+  std::string text;
+  for (const LocalEndpoint& endpoint : endpoints) {
+    text += fmt::format("{}{} ({})", text.empty() ? "" : ", ", endpoint.interface_name, endpoint.ip.text());
+  }
+  return text;
+}
+
+std::vector<LocalEndpoint> endpoints_for(const Settings& settings, const btl::Job& job) {
+  const auto& include = settings.get(if_include);
+  const auto& exclude = settings.get(if_exclude);
+  if (job.single_host() && include.empty()) {
+    if (auto loopback = select_endpoints({loopback_endpoint()}, {}, exclude); !loopback.empty()) return loopback;
+  }
+  const std::vector<LocalEndpoint> all = host_endpoints();
+  std::vector<LocalEndpoint> chosen = select_endpoints(all, include, exclude);
+  if (chosen.empty() && !all.empty()) {
+    throw Error("{} leaves no interface; this host has {}", include.empty() ? if_exclude.name : if_include.name,
+                describe(all));
+  }
+  return chosen;
+}
+
+void check_ports(const Settings& settings) {
+  if (settings.is_set(port_max) && settings.get(port_min) == 0)
+    throw Error("{} needs {}", port_max.name, port_min.name);
+  if (settings.get(port_min) > settings.get(port_max)) throw Error("{} is above {}", port_min.name, port_max.name);
+}
+
+btl::Offer open(const Settings& settings, btl::Job& job) {
+  if (job.size() == 1) return Decline{"the job has one rank"};
+  auto transport = std::make_unique<Transport>(settings, job, endpoints_for(settings, job));
+  if (!transport->listening()) return Decline{"no network interface is up"};
+  return transport;
+}
+
+}  // namespace
+
+extern "C" const btl::Plugin weft_plugin{
+    .name = "tcp",
+    .summary = "TCP sockets, with a rail for each network",
+    .priority = 20,
+    .parameters = {eager_limit, if_include, if_exclude, port_min, port_max, connect_timeout, sndbuf, rcvbuf},
+    .check = check_ports,
+    .open = open};
+
+}  // namespace weft::tcp
