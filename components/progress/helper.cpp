@@ -24,6 +24,8 @@ namespace {
 /// The limit that the timer is running for; `forever` if it is not.
 constinit std::atomic<Clock::duration> armed_for = Source::forever;
 
+constinit thread_local bool is_helper = false;
+
 /// Asks the scheduler for short turns, which lets this thread cut in on a program that computes on the same core.
 void ask_for_short_turns() noexcept {
   struct {
@@ -67,6 +69,7 @@ class Helper {
 
  private:
   void run() {
+    is_helper = true;
     pthread_setname_np(pthread_self(), "weft-helper");
     ask_for_short_turns();
     for (std::uint64_t expiries = 0; !stopping_;) {
@@ -149,6 +152,8 @@ void set_helper() noexcept {
     log::warning("messages will advance only during MPI calls, since there can be no helper thread: {}", error.what());
   }
 }
+
+bool on_helper_thread() noexcept { return is_helper; }
 
 void stop_helper() {
   helper_allowed = false;

@@ -90,6 +90,9 @@ void wait_until(Predicate done) {
 /// Sets how waits begin: whether they yield at once because ranks outnumber cores, and how long they stay awake.
 void set_patience(bool crowded, Clock::duration awake) noexcept;
 
+/// Whether the caller is the helper thread, on which none of the program's own code may run.
+bool on_helper_thread() noexcept;
+
 /// Ends the helper thread, if there is one. Called before the sources go.
 void stop_helper();
 
