@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include <weft/collective/call.hpp>
 #include <weft/context/context.hpp>
@@ -14,8 +13,6 @@ class Catalog;
 
 namespace weft::collective {
 
-class Provider;
-class Shortcut;
 struct Team;
 
 /// The collective plugins of a running job. Made after the pml::Layer and destroyed before it; needs no communication.
@@ -25,6 +22,7 @@ class Layer {
   ~Layer();
 
  private:
+  friend class Collectives;
   struct State;
   std::unique_ptr<State> state_;
 };
@@ -54,10 +52,10 @@ class Collectives {
   /// Like run(), among the members of a subgroup of the local group only, as if they were a communicator of their own.
   /// It takes no place in the order of the other calls. `tag` is not negative, and tells concurrent calls apart.
   void run_among(const Group& members, int tag, const Call& call);
-  /// The same within the local group of an intercommunicator. Only that group calls, all of it in the same order.
-  void run_locally(const Call& call);
 
-  /// For a Shortcut: runs a call by messages alone, among any team of the communicator's members.
+  /// For a Shortcut: like run(), but asks no Shortcut.
+  void run_by_messages(const Call& call);
+  /// The same among some of the members, while all are within one run().
   void run_by_messages(const Team& team, const Call& call);
 
  private:

@@ -23,6 +23,8 @@ class Shortcut {
 class Provider {
  public:
   virtual ~Provider() = default;
+  /// Whether plan() takes every call.
+  virtual bool is_complete() const { return false; }
   /// Writes a call of any form as messages into an empty schedule, or returns false and writes nothing.
   virtual bool plan(const Team& /*team*/, const Call& /*call*/, Schedule& /*schedule*/) { return false; }
   /// Called at a communicator's first blocking call. May return null.

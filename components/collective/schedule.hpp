@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include <weft/collective/blocks.hpp>
+#include <weft/collective/op.hpp>
+#include <weft/collective/scratch.hpp>
+#include <weft/context/context.hpp>
+#include <weft/request/request.hpp>
+
+namespace weft::collective {
+
+/// One rank's part in one collective, as steps that are taken in order. A plugin writes it once; it is then run to its
+/// end by a blocking call, in the background by a nonblocking one, or again and again by a persistent one.
+///
+/// A step that fails is noted and the rest still run, so that no other rank is left waiting.
+class Schedule {
+ public:
+  // Writing. Peers are world ranks, and messages between two of them match in order. The last step is always a wait.
+
+  void send(const Buffer& data, int peer) { add({Action::send, peer, data}); }
+  void receive(const Buffer& data, int peer) { add({Action::receive, peer, data}); }
+  /// Holds up the later steps until all sends and receives so far are complete.
+  void wait() { steps_.push_back({Action::wait}); }
+  /// As copy_block().
+  void copy(const Buffer& from, const Buffer& to);
+  /// As Op::combine(), with the call's operation.
+  void combine(const Buffer& left, const Buffer& right, const Buffer& out) {
+    add({Action::combine, 0, out, left, right.base});
+  }
+  /// Makes it an error for a message to be shorter than its buffer, for an algorithm that would then give nonsense.
+  void require_exact_sizes() noexcept { exact_sizes_ = true; }
+  Scratch& scratch() noexcept { return scratch_; }
+
+  // Running.
+
+  /// Precedes the writing. The context outlives the runs.
+  void open(Context& context, int tag, const Op* op) noexcept;
+  /// Precedes each run.
+  void rewind() noexcept;
+  /// Takes steps until one has to wait, and returns what for. Null means that the run is over.
+  request::Request* advance() noexcept;
+  /// The first thing that went wrong in this run.
+  const std::optional<MpiError>& failure() const noexcept { return failure_; }
+  bool calls_program() const noexcept { return op_ != nullptr && !op_->is_predefined(); }
+  /// Makes it empty, and lets go of all that it refers to.
+  void clear() noexcept;
+
+ private:
+  enum class Action : std::uint8_t { send, receive, wait, copy, combine };
+
+  struct Step {
+    Action action;
+    int peer = 0;
+    Buffer data{};               // what is sent, or else written
+    Buffer source{};             // of a copy, or the left operand
+    std::byte* right = nullptr;  // the right operand
+  };
+
+  void add(const Step& step) {
+    keep(*step.data.type);
+    steps_.push_back(step);
+  }
+  void keep(const datatype::Datatype& type) {
+    if (!type.named() && (types_.empty() || types_.back() != &type)) types_.emplace_back(&type);
+  }
+
+  void take(const Step& step);
+  void post(request::Kind kind, const Step& step);
+  request::Request* first_incomplete() noexcept;
+  void note_outcome(const request::Request& request);
+
+  std::vector<Step> steps_;
+  std::vector<Ref<const datatype::Datatype>> types_;
+  Scratch scratch_;
+  Ref<const Op> op_;
+  Context* context_ = nullptr;
+  matching::Envelope outgoing_{};
+  bool exact_sizes_ = false;
+
+  std::size_t next_step_ = 0;
+  std::vector<request::Request*> posted_;
+  std::size_t retired_ = 0;
+  std::optional<MpiError> failure_;
+};
+
+}  // namespace weft::collective

@@ -1,0 +1,213 @@
+// The plugin, the way from a call to its algorithm, and the collectives between two groups.
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+
+#include "planner.hpp"
+
+namespace weft::collective::basic {
+
+void Planner::plan() {
+  if (team_.remote == nullptr) {
+    plan_within_group();
+  } else if (call_.root != proc_null) {
+    plan_between_groups();
+  }
+}
+
+void Planner::plan_within_group() {
+  const Blocks& send = call_.send;
+  const Blocks& receive = call_.receive;
+  switch (call_.what) {
+    case Collective::barrier:
+      return barrier();
+    case Collective::bcast:
+      return bcast(send.first(), call_.root);
+    case Collective::gather:
+      return gather(send.first(), receive, call_.root);
+    case Collective::gatherv:
+      return gather_directly(send.first(), receive, call_.root);
+    case Collective::scatter:
+      return scatter(send, receive.first(), call_.root);
+    case Collective::scatterv:
+      return scatter_directly(send, receive.first(), call_.root);
+    case Collective::allgather:
+    case Collective::allgatherv:
+      return allgather(send.first(), receive);
+    case Collective::alltoall:
+    case Collective::alltoallv:
+      return alltoall();
+    case Collective::neighbour_allgather:
+    case Collective::neighbour_alltoall:
+      return exchange_with_neighbours();
+    case Collective::reduce:
+      return reduce(send.first(), receive.first(), call_.root);
+    case Collective::allreduce:
+      return reduce(send.first(), receive.first(), everyone);
+    case Collective::reduce_scatter:
+      return reduce_scatter();
+    case Collective::scan:
+      return scan(send.first(), receive.first(), 0);
+    case Collective::exscan:
+      return exscan(send.first(), receive.first());
+  }
+}
+
+// Rank 0 leads each group, wherever the data passes through one rank.
+void Planner::plan_between_groups() {
+  const Blocks& send = call_.send;
+  const Blocks& receive = call_.receive;
+  const int remote_size = team_.remote->size();
+  const bool is_root = call_.root == root_self;
+  const auto reduce_to_leader = [&] {
+    const Buffer reduced = rank_ == 0 ? scratch_.like(send.first()) : Buffer{};
+    reduce(send.first(), reduced, 0);
+    return reduced;
+  };
+
+  switch (call_.what) {
+    case Collective::barrier:
+      barrier();
+      swap_between_leaders(nothing(), nothing());
+      return bcast(nothing(), 0);
+    case Collective::bcast:
+      if (is_root) return send_across(send.first(), 0);
+      if (rank_ == 0) receive_across(send.first(), call_.root);
+      schedule_.wait();
+      return bcast(send.first(), 0);
+    case Collective::gather:
+    case Collective::gatherv:
+      if (!is_root) return send_across(send.first(), call_.root);
+      for (int rank = 0; rank < remote_size; ++rank) receive_across(receive[rank], rank);
+      return;
+    case Collective::scatter:
+    case Collective::scatterv:
+      if (!is_root) return receive_across(receive.first(), call_.root);
+      for (int rank = 0; rank < remote_size; ++rank) send_across(send[rank], rank);
+      return;
+    case Collective::allgather:
+    case Collective::allgatherv:
+      return allgather_between_groups();
+    case Collective::alltoall:
+    case Collective::alltoallv:
+      for (int rank = 0; rank < remote_size; ++rank) receive_across(receive[rank], rank);
+      for (int turn = 0; turn < remote_size; ++turn) {
+        const int rank = (rank_ + turn) % remote_size;
+        send_across(send[rank], rank);
+      }
+      return;
+    case Collective::reduce:
+      if (is_root) return receive_across(receive.first(), 0);
+      if (const Buffer reduced = reduce_to_leader(); rank_ == 0) send_across(reduced, call_.root);
+      return;
+    case Collective::allreduce:
+      swap_between_leaders(reduce_to_leader(), receive.first());
+      return bcast(receive.first(), 0);
+    case Collective::reduce_scatter:
+      return reduce_scatter_between_groups();
+    case Collective::neighbour_allgather:
+    case Collective::neighbour_alltoall:
+    case Collective::scan:
+    case Collective::exscan:
+      throw MpiError(ErrorClass::comm, "this collective is not defined on an intercommunicator");
+  }
+}
+
+void Planner::swap_between_leaders(const Buffer& outgoing, const Buffer& incoming) {
+  if (rank_ != 0) return;
+  receive_across(incoming, 0);
+  send_across(outgoing, 0);
+  schedule_.wait();
+}
+
+void Planner::allgather_between_groups() {
+  const int remote_size = team_.remote->size();
+  const Buffer packed = scratch_.bytes(call_.receive.total_size(remote_size));
+  const auto for_each_block = [&](auto visit) {
+    std::size_t offset = 0;
+    for (int rank = 0; rank < remote_size; offset += call_.receive[rank++].size()) {
+      visit(slice(packed, offset, call_.receive[rank].size()), rank);
+    }
+  };
+  schedule_.require_exact_sizes();
+  if (rank_ == 0) for_each_block([&](const Buffer& block, int rank) { receive_across(block, rank); });
+  send_across(call_.send.first(), 0);
+  schedule_.wait();
+  bcast(packed, 0);
+  for_each_block([&](const Buffer& block, int rank) { schedule_.copy(block, call_.receive[rank]); });
+}
+
+void Planner::reduce_scatter_between_groups() {
+  const Buffer whole = call_.send.joined(size_);
+  const Buffer ours = rank_ == 0 ? scratch_.like(whole) : Buffer{};
+  const Buffer theirs = rank_ == 0 ? scratch_.like(whole) : Buffer{};
+  reduce(whole, ours, 0);
+  swap_between_leaders(ours, theirs);
+  std::vector<Buffer> blocks;
+  for (std::size_t rank = 0, offset = 0; rank_ == 0 && rank < static_cast<std::size_t>(size_); ++rank) {
+    offset += blocks.emplace_back(slice(theirs, offset, call_.send[rank].count)).count;
+  }
+  scatter_directly(Blocks(blocks), call_.receive.first(), 0);
+}
+
+namespace {
+
+constexpr IntegerParameter flat_ranks{
+    .name = "coll_basic_flat_ranks",
+    .default_value = 4,
+    .min = 1,
+    .max = std::numeric_limits<int>::max(),
+    .help = "Up to this many ranks send their blocks straight to each other, whatever the size.",
+    .must_match = true};
+constexpr SizeParameter short_block{
+    .name = "coll_basic_short_block",
+    .default_value = 4_KiB,
+    .help = "Largest block that a gather, scatter, allgather or reduce-scatter bundles with others to save rounds.",
+    .must_match = true};
+constexpr SizeParameter short_alltoall_block{
+    .name = "coll_basic_short_alltoall_block",
+    .default_value = 256,
+    .help = "Largest block that an all-to-all passes through other ranks to save messages.",
+    .must_match = true};
+constexpr SizeParameter long_block{
+    .name = "coll_basic_long_block",
+    .default_value = 32_KiB,
+    .help = "A broadcast or reduction is cut into a share for each rank once a share is this large.",
+    .must_match = true};
+constexpr SizeParameter long_reduction{
+    .name = "coll_basic_long_reduction",
+    .default_value = 32_KiB,
+    .help = "Smallest reduction whose work is divided among the ranks, which takes twice the rounds.",
+    .must_match = true};
+
+class Basic final : public Provider {
+ public:
+  explicit Basic(const Settings& settings)
+      : tuning_{static_cast<int>(settings.get(flat_ranks)), settings.get(short_block),
+                settings.get(short_alltoall_block), settings.get(long_block), settings.get(long_reduction)} {}
+
+  bool is_complete() const override { return true; }
+
+  bool plan(const Team& team, const Call& call, Schedule& schedule) override {
+    Planner(tuning_, team, call, schedule).plan();
+    return true;
+  }
+
+ private:
+  Tuning tuning_;
+};
+
+Offer<Provider> open(const Settings& settings) { return std::make_unique<Basic>(settings); }
+
+}  // namespace
+
+extern "C" const Plugin weft_plugin{
+    .name = "basic",
+    .summary = "Every collective, as messages",
+    .priority = 10,
+    .parameters = {flat_ranks, short_block, short_alltoall_block, long_block, long_reduction},
+    .open = open,
+};
+
+}  // namespace weft::collective::basic

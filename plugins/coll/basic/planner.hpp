@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include <weft/collective/plugin.hpp>
+
+namespace weft::collective::basic {
+
+/// Where one algorithm gives way to another. Sizes are of packed data, on which all ranks agree.
+struct Tuning {
+  int flat_ranks;
+  std::size_t short_block;
+  std::size_t short_alltoall_block;
+  std::size_t long_block;
+  std::size_t long_reduction;
+};
+
+/// Writes one rank's part of one call into a schedule. An algorithm that others build on ends with a wait.
+class Planner {
+ public:
+  Planner(const Tuning& tuning, const Team& team, const Call& call, Schedule& schedule) noexcept
+      : tuning_(tuning),
+        team_(team),
+        call_(call),
+        schedule_(schedule),
+        scratch_(schedule.scratch()),
+        rank_(team.rank),
+        size_(team.size()) {}
+
+  void plan();
+
+ private:
+  /// As a root, says that all ranks get the result.
+  static constexpr int everyone = -1;
+
+  // planner.cpp
+  void plan_within_group();
+  void plan_between_groups();
+  void allgather_between_groups();
+  void reduce_scatter_between_groups();
+  void swap_between_leaders(const Buffer& outgoing, const Buffer& incoming);
+
+  // movement.cpp
+  void barrier();
+  void bcast(const Buffer& data, int root);
+  void bcast_by_tree(const Buffer& data, int root);
+  void bcast_by_ring(const Buffer& data, int root);
+  void gather(const Buffer& mine, const Blocks& all, int root);
+  void gather_directly(const Buffer& mine, const Blocks& all, int root);
+  void scatter(const Blocks& all, const Buffer& mine, int root);
+  void scatter_directly(const Blocks& all, const Buffer& mine, int root);
+  void allgather(const Buffer& mine, const Blocks& all);
+  void allgather_by_bruck(const Buffer& mine, const Blocks& all);
+  void circulate(const Blocks& all, int complete_rank = everyone);
+  void alltoall();
+  void alltoall_by_bruck();
+  void alltoall_in_place();
+  void alltoall_directly(const Blocks& outgoing, const Blocks& incoming);
+  void exchange_with_neighbours();
+
+  // reductions.cpp
+  class Partial;
+  void reduce(const Buffer& mine, const Buffer& result, int root);
+  void reduce_by_shares(const Buffer& mine, const Buffer& result, int root);
+  void reduce_scatter();
+  void reduce_scatter_directly(const Blocks& mine, const Buffer& result);
+  void scan(const Buffer& mine, const Buffer& result, int first_rank);
+  void exscan(const Buffer& mine, const Buffer& result);
+
+  bool is_flat() const noexcept { return size_ <= tuning_.flat_ranks; }
+  /// The rank that is `distance` above `rank` on the ring. The distance is above -size and below size.
+  int shifted(int rank, int distance) const noexcept {
+    const int sum = rank + distance;
+    return sum < 0 ? sum + size_ : sum >= size_ ? sum - size_ : sum;
+  }
+  /// `whole` cut into a block for each rank.
+  std::vector<Buffer> shares_of(const Buffer& whole) const;
+
+  void send(const Buffer& data, int to) { schedule_.send(data, team_.group.world_rank(to)); }
+  void receive(const Buffer& data, int from) { schedule_.receive(data, team_.group.world_rank(from)); }
+  void send_across(const Buffer& data, int to) { schedule_.send(data, team_.remote->world_rank(to)); }
+  void receive_across(const Buffer& data, int from) { schedule_.receive(data, team_.remote->world_rank(from)); }
+  void exchange(const Buffer& outgoing, int to, const Buffer& incoming, int from) {
+    send(outgoing, to);
+    receive(incoming, from);
+    schedule_.wait();
+  }
+
+  const Tuning& tuning_;
+  const Team& team_;
+  const Call& call_;
+  Schedule& schedule_;
+  Scratch& scratch_;
+  int rank_;
+  int size_;
+};
+
+}  // namespace weft::collective::basic
