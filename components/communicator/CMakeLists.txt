@@ -1,1 +1,1 @@
-weft_component(communicator SOURCES attributes.cpp groups.cpp info.cpp USES collective runtime)
+weft_component(communicator SOURCES attributes.cpp groups.cpp info.cpp topology.cpp USES collective runtime)

@@ -38,16 +38,30 @@ void Communicator::retire() {
   held_ = false;
 }
 
+int Communicator::start_in_whole(const Group& side) const noexcept {
+  const Group& first = group().world_rank(0) < peers().world_rank(0) ? group() : peers();
+  return &side == &first ? 0 : first.size();
+}
+
+Ref<Communicator> Communicator::private_line() const {
+  return make_hidden(&group(), rank(), is_inter() ? &peers() : nullptr);
+}
+
 Communicator& Communicator::both_groups() {
   if (both_groups_ == nullptr) {
-    const bool leads = local_group_leads();
-    both_groups_ =
-        make_ref<Communicator>(IdRange(), leads ? groups::unite(group(), peers()) : groups::unite(peers(), group()),
-                               leads ? rank() : peers().size() + rank());
-    both_groups_->set_context_id(context_id() + 1);
-    both_groups_->held_ = false;
+    const int start = start_in_whole(group());
+    both_groups_ = make_hidden(start == 0 ? groups::unite(group(), peers()) : groups::unite(peers(), group()),
+                               start + rank(), nullptr);
   }
   return *both_groups_;
+}
+
+// Both hidden communicators have the second id: one uses only its collective channel, and the other only the user's.
+Ref<Communicator> Communicator::make_hidden(Ref<Group> group, int rank, Ref<Group> remote) const {
+  auto hidden = make_ref<Communicator>(IdRange(), std::move(group), rank, std::move(remote));
+  hidden->set_context_id(context_id() + 1);
+  hidden->held_ = false;
+  return hidden;
 }
 
 }  // namespace weft

@@ -55,8 +55,10 @@ class Communicator final : public Context {
 
   /// An intracommunicator of all the members: this one, or a hidden union of an intercommunicator's groups.
   Communicator& whole() { return is_inter() ? both_groups() : *this; }
-  /// Whether the local group of an intercommunicator comes first in whole().
-  bool local_group_leads() const noexcept { return group().world_rank(0) < peers().world_rank(0); }
+  /// The rank in whole() at which group() or peers() starts.
+  int start_in_whole(const Group& side) const noexcept;
+  /// The same ranks, for point-to-point messages that the program cannot receive.
+  Ref<Communicator> private_line() const;
 
   collective::Collectives collectives{*this};
   IdRange spare_ids;
@@ -67,6 +69,7 @@ class Communicator final : public Context {
 
  private:
   Communicator& both_groups();
+  Ref<Communicator> make_hidden(Ref<Group> group, int rank, Ref<Group> remote) const;
 
   bool held_ = true;
   Ref<Communicator> both_groups_;

@@ -12,7 +12,7 @@ namespace weft {
 
 class IdRange {
  public:
-  /// The second is for the union of an intercommunicator's groups.
+  /// The second is for the library's own messages about it.
   static constexpr ContextId ids_per_communicator = 2;
   static constexpr ContextId minted_size = ids_per_communicator << 16;
 

@@ -72,7 +72,6 @@ Ref<Group> intersect(const Group& first, const Group& second) { return make_ref<
 Ref<Group> subtract(const Group& first, const Group& second) { return make_ref<Group>(sift(first, second, false)); }
 
 int translate(const Group& from, int rank, const Group& to) {
-  if (rank == proc_null) return proc_null;
   check_rank(from, rank);
   return to.rank_of(from.world_rank(rank));
 }

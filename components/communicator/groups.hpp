@@ -25,7 +25,7 @@ Ref<Group> unite(const Group& first, const Group& second);
 Ref<Group> intersect(const Group& first, const Group& second);
 Ref<Group> subtract(const Group& first, const Group& second);
 
-/// The rank in `to` of a member of `from`, or `undefined`. proc_null stays as it is.
+/// The rank in `to` of a member of `from`, or `undefined`.
 int translate(const Group& from, int rank, const Group& to);
 /// Whether every member of `part` is in `whole`.
 bool contains(const Group& whole, const Group& part);

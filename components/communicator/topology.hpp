@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <variant>
 #include <vector>
@@ -27,6 +26,8 @@ class Grid {
   int rank_at(std::span<const int> coordinates) const;
   /// The rank that is `distance` places on along a dimension; proc_null beyond the edge.
   int shifted(int rank, int dimension, std::int64_t distance) const;
+  /// The ranks that differ from `rank` only in the kept dimensions, in order.
+  std::vector<int> slice_through(int rank, std::span<const int> kept) const;
   /// For each dimension, the rank before and the rank after.
   std::vector<int> neighbours(int rank) const;
 
@@ -39,7 +40,7 @@ class Grid {
 /// A graph that every member knows in full.
 struct Graph {
   /// Throws unless it is well formed and has at most `available` nodes.
-  static Graph checked(std::span<const int> index, const int* edges, int available);
+  Graph(std::span<const int> edge_ends, std::span<const int> all_edges, int available);
 
   int size() const noexcept { return static_cast<int>(index.size()); }
   std::span<const int> neighbours(int rank) const noexcept;

@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include <weft/communicator/topology.hpp>
+#include <weft/core/mpi_error.hpp>
+#include <weft/core/ranks.hpp>
+
+namespace weft {
+namespace {
+
+/// Brings a coordinate into its dimension, or gives proc_null if it lies beyond an edge.
+int wrap(std::int64_t coordinate, Grid::Dimension dimension) {
+  if (!dimension.periodic && (coordinate < 0 || coordinate >= dimension.extent)) return proc_null;
+  return static_cast<int>((coordinate % dimension.extent + dimension.extent) % dimension.extent);
+}
+
+/// Finds the factors of a number with the least difference between the largest and the smallest, by branch and bound.
+class EvenFactors {
+ public:
+  EvenFactors(int product, std::size_t count) : trial_(count) {
+    for (int divisor = 1; divisor <= product / divisor; ++divisor) {
+      if (product % divisor != 0) continue;
+      divisors_.push_back(divisor);
+      if (divisor != product / divisor) divisors_.push_back(product / divisor);
+    }
+    std::ranges::sort(divisors_);
+    for (const int divisor : divisors_) {
+      if (divisor > 1 && largest_prime_in(divisor) == 1) primes_.push_back(divisor);
+    }
+    search(0, product, product);
+  }
+
+  /// Largest first.
+  const std::vector<int>& best() const noexcept { return best_; }
+
+ private:
+  /// Stops growing once it is beyond every int.
+  static std::int64_t power(std::int64_t base, std::size_t exponent) {
+    std::int64_t result = 1;
+    for (; exponent > 0 && result <= std::numeric_limits<int>::max(); --exponent) result *= base;
+    return result;
+  }
+
+  int largest_prime_in(int number) const {
+    const auto found = std::find_if(primes_.rbegin(), primes_.rend(), [&](int prime) { return number % prime == 0; });
+    return found == primes_.rend() ? 1 : *found;
+  }
+
+  /// The least that a factor must be for the trial to beat the best.
+  int least_useful() const { return best_.empty() ? 1 : std::max(1, trial_[0] - (best_[0] - best_.back()) + 1); }
+
+  void search(std::size_t position, int rest, int limit) {
+    if (position == trial_.size()) {
+      if (trial_.back() >= least_useful()) best_ = trial_;
+      return;
+    }
+    const std::size_t left = trial_.size() - position;
+    const int prime = largest_prime_in(rest);
+    for (const int factor : divisors_) {
+      if (factor > limit) break;
+      if (factor < prime || rest % factor != 0 || power(factor, left) < rest) continue;
+      trial_[position] = factor;
+      if (power(least_useful(), left - 1) > rest / factor) break;
+      search(position + 1, rest / factor, factor);
+    }
+  }
+
+  std::vector<int> divisors_;
+  std::vector<int> primes_;
+  std::vector<int> trial_;
+  std::vector<int> best_;
+};
+
+}  // namespace
+
+Grid::Grid(std::vector<Dimension> dimensions, int available)
+    : dimensions_(std::move(dimensions)), strides_(dimensions_.size()) {
+  for (std::size_t i = dimensions_.size(); i-- > 0;) {
+    const int extent = dimensions_[i].extent;
+    if (extent <= 0) throw MpiError(ErrorClass::dims, "dims[{}] is {}, but must be positive", i, extent);
+    if (extent > available / size_) {
+      throw MpiError(ErrorClass::arg, "the grid has more places than the communicator's {} ranks", available);
+    }
+    strides_[i] = size_;
+    size_ *= extent;
+  }
+}
+
+std::vector<int> Grid::coordinates(int rank) const {
+  std::vector<int> result(dimensions_.size());
+  for (std::size_t i = 0; i < result.size(); ++i) result[i] = rank / strides_[i] % dimensions_[i].extent;
+  return result;
+}
+
+int Grid::rank_at(std::span<const int> coordinates) const {
+  int rank = 0;
+  for (std::size_t i = 0; i < dimensions_.size(); ++i) {
+    const int coordinate = wrap(coordinates[i], dimensions_[i]);
+    if (coordinate == proc_null) {
+      throw MpiError(ErrorClass::arg, "coords[{}] is {}, but that dimension has {} places and is not periodic", i,
+                     coordinates[i], dimensions_[i].extent);
+    }
+    rank += coordinate * strides_[i];
+  }
+  return rank;
+}
+
+int Grid::shifted(int rank, int dimension, std::int64_t distance) const {
+  const int from = rank / strides_[dimension] % dimensions_[dimension].extent;
+  const int to = wrap(from + distance, dimensions_[dimension]);
+  return to == proc_null ? proc_null : rank + (to - from) * strides_[dimension];
+}
+
+std::vector<int> Grid::slice_through(int rank, std::span<const int> kept) const {
+  const std::vector<int> own = coordinates(rank);
+  std::vector<int> ranks{rank};
+  for (std::size_t i = 0; i < dimensions_.size(); ++i) {
+    if (kept[i] == 0 || dimensions_[i].extent == 1) continue;
+    for (const int start : std::exchange(ranks, {})) {
+      for (int place = 0; place < dimensions_[i].extent; ++place)
+        ranks.push_back(start + (place - own[i]) * strides_[i]);
+    }
+  }
+  return ranks;
+}
+
+std::vector<int> Grid::neighbours(int rank) const {
+  std::vector<int> ranks;
+  for (int dimension = 0; dimension < std::ssize(dimensions_); ++dimension) {
+    for (const int distance : {-1, 1}) ranks.push_back(shifted(rank, dimension, distance));
+  }
+  return ranks;
+}
+
+Graph::Graph(std::span<const int> edge_ends, std::span<const int> all_edges, int available)
+    : index(edge_ends.begin(), edge_ends.end()), edges(all_edges.begin(), all_edges.end()) {
+  if (size() > available) {
+    throw MpiError(ErrorClass::arg, "the graph has {} nodes, but the communicator only {} ranks", size(), available);
+  }
+  if (!std::ranges::is_sorted(index) || (!index.empty() && index.front() < 0)) {
+    throw MpiError(ErrorClass::arg, "index must hold running totals of the nodes' degrees");
+  }
+  for (const int node : edges) {
+    if (node < 0 || node >= size()) {
+      throw MpiError(ErrorClass::arg, "an edge leads to node {} in a graph of {}", node, size());
+    }
+  }
+}
+
+std::span<const int> Graph::neighbours(int rank) const noexcept {
+  const int begin = rank == 0 ? 0 : index[rank - 1];
+  return std::span(edges).subspan(begin, index[rank] - begin);
+}
+
+void choose_extents(int places, std::span<int> extents) {
+  if (places <= 0) throw MpiError(ErrorClass::arg, "nnodes is {}, but must be positive", places);
+  int rest = places;
+  for (const int extent : extents) {
+    if (extent < 0) throw MpiError(ErrorClass::dims, "dims holds {}, but none may be negative", extent);
+    if (extent == 0) continue;
+    if (rest % extent != 0) throw MpiError(ErrorClass::dims, "the given dims do not divide {} nodes", places);
+    rest /= extent;
+  }
+  const auto open = static_cast<std::size_t>(std::ranges::count(extents, 0));
+  if (open == 0) {
+    if (rest != 1) throw MpiError(ErrorClass::dims, "the given dims make {} nodes, not {}", places / rest, places);
+    return;
+  }
+  // An int has fewer factors above 1 than it has bits.
+  const EvenFactors factors(rest, std::min<std::size_t>(open, std::numeric_limits<int>::digits));
+  auto next = factors.best().begin();
+  for (int& extent : extents) {
+    if (extent == 0) extent = next == factors.best().end() ? 1 : *next++;
+  }
+}
+
+}  // namespace weft
