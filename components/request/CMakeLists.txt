@@ -1,1 +1,1 @@
-weft_component(request USES context datatype matching progress)
+weft_component(request SOURCES buffered_space.cpp request.cpp USES context datatype matching progress)

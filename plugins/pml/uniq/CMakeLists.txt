@@ -1,0 +1,1 @@
+weft_add_plugin(pml uniq SOURCES uniq.cpp)

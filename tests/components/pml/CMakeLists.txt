@@ -1,0 +1,1 @@
+weft_unit_test(pml SOURCES matching_test.cpp protocol_test.cpp LIBRARIES weft::pml)

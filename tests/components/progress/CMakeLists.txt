@@ -1,0 +1,1 @@
+weft_unit_test(progress SOURCES progress_test.cpp LIBRARIES weft::progress LABELS threads)
