@@ -210,8 +210,8 @@ void Endpoint::deliver(Bytes packet) {
 Link* Endpoint::link_to(Peer peer) {
   std::unique_ptr<Link>& link = links_[static_cast<std::size_t>(peer)];
   if (link == nullptr && peer != head_.from) {
-    std::vector<std::byte> address = job_.address_of(peer);
-    if (!address.empty()) link = make_link(peer, std::move(address));
+    const std::vector<std::byte> address = job_.address_of(peer);
+    if (!address.empty()) link = make_link(peer, address);
   }
   return link.get();
 }

@@ -103,7 +103,7 @@ class Endpoint : public Transport {
   Endpoint(Job& job, std::size_t packet_size) : job_(job), packet_size_(packet_size) {}
 
   /// The link to a peer that published `address`, or null if that is on another network.
-  virtual std::unique_ptr<Link> make_link(Peer peer, std::vector<std::byte> address) = 0;
+  virtual std::unique_ptr<Link> make_link(Peer peer, Bytes address) = 0;
   /// Lets the library work, passes on what it reports, and returns how many things happened.
   virtual std::size_t advance() = 0;
   /// Arranges for descriptor() to turn readable when there is work. False if there is some already.

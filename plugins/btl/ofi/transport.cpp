@@ -63,7 +63,7 @@ class OfiTransport final : public fabric::Endpoint {
             .remote_access = RemoteAccess::preferred};
   }
 
-  std::unique_ptr<fabric::Link> make_link(Peer peer, std::vector<std::byte> address) override {
+  std::unique_ptr<fabric::Link> make_link(Peer peer, Bytes address) override {
     const std::optional<fi_addr_t> inserted = domain_.insert(address);
     if (!inserted) return nullptr;
     return std::make_unique<Link>(*this, peer, traits_, domain_, *inserted, timeout_);

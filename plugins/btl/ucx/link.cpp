@@ -1,4 +1,5 @@
 #include <cstring>
+#include <utility>
 
 #include <weft/fabric/region.hpp>
 

@@ -5,7 +5,6 @@
 #include <list>
 #include <memory>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include <weft/fabric/endpoint.hpp>
@@ -23,8 +22,8 @@ enum Message : unsigned {
 /// One UCX endpoint, made on first use.
 class Link final : public fabric::Link {
  public:
-  Link(fabric::Endpoint& endpoint, Peer to, const Traits& declared, Worker& worker, std::vector<std::byte> address)
-      : fabric::Link(endpoint, to, declared), worker_(worker), address_(std::move(address)) {}
+  Link(fabric::Endpoint& endpoint, Peer to, const Traits& declared, Worker& worker, Bytes address)
+      : fabric::Link(endpoint, to, declared), worker_(worker), address_(address.begin(), address.end()) {}
 
   std::string name() const override { return "ucx"; }
   std::unique_ptr<Exposure> expose(WritableBytes memory) override;

@@ -72,8 +72,8 @@ class UcxTransport final : public fabric::Endpoint {
     std::list<Fetch>::iterator place;
   };
 
-  std::unique_ptr<fabric::Link> make_link(Peer peer, std::vector<std::byte> address) override {
-    auto link = std::make_unique<Link>(*this, peer, traits_, worker_, std::move(address));
+  std::unique_ptr<fabric::Link> make_link(Peer peer, Bytes address) override {
+    auto link = std::make_unique<Link>(*this, peer, traits_, worker_, address);
     made_.push_back(link.get());
     return link;
   }

@@ -52,6 +52,11 @@ Worker::Worker(const std::vector<std::string>& transports, const std::vector<std
                 ucs_status_string(status));
   }
   context_.reset(context);
+  for (const std::string& device : devices) {
+    if (!uses_any(context, {fmt::format("/{}\n", device)})) {
+      throw Error("UCX cannot use '{}' of btl_ucx_devices; `ucx_info -d` lists the choices", device);
+    }
+  }
 
   // Without this, a connection that reports errors cannot use shared memory. UCX warns if it is set in vain.
   const bool shares_memory = uses_any(context, {" posix/", " sysv/", " xpmem/"});

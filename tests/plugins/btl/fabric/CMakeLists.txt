@@ -1,0 +1,10 @@
+foreach(provider tcp net shm)
+  weft_conformance_test(ofi_${provider} ofi WEFT_MCA_btl_ofi_provider=${provider})
+endforeach()
+weft_conformance_test(ucx ucx)
+weft_conformance_test(ucx_tcp ucx WEFT_MCA_btl_ucx_transports=tcp WEFT_MCA_btl_ucx_rdma=always)
+
+if(TARGET btl_ofi AND TARGET btl_ucx)
+  weft_unit_test(fabric SOURCES fabric_test.cpp LIBRARIES weft_fabric weft_conformance)
+  add_dependencies(fabric_test btl_ofi btl_ucx)
+endif()
