@@ -41,15 +41,14 @@ class Flattener {
     if (root.type == Type::sequence)
       refuse(root, "settings are not a list; write `name: value` with no dash before it");
     std::vector<Assignment> assignments;
-    for (auto& [name, assignment] : section(root, "", 0)) assignments.push_back(std::move(assignment));
+    for (auto& [name, assignment] : section(root, "")) assignments.push_back(std::move(assignment));
     return assignments;
   }
 
  private:
   using Section = std::map<std::string, Assignment>;
 
-  Section section(const YamlNode& map, const std::string& prefix, std::size_t depth) {
-    if (depth > deepest_nesting) refuse(map, fmt::format("nested more than {} levels deep", deepest_nesting));
+  Section section(const YamlNode& map, const std::string& prefix) {
     Section own, merged;
     std::map<std::string, int> key_lines;
     for (std::size_t index = 0; index < map.children.size(); index += 2) {
@@ -60,7 +59,7 @@ class Flattener {
       const std::string name = prefix + key.text;
       spend(key, name);
       if (key.text == "<<") {
-        merged.merge(merge_sources(key, value, prefix, depth));
+        merged.merge(merge_sources(key, value, prefix));
         continue;
       }
       if (const auto [first, fresh] = key_lines.emplace(lower_case(key.text), key.line); !fresh) {
@@ -70,21 +69,21 @@ class Flattener {
       const bool only_holds_anchor = value.anchored && (key.text.starts_with("x-") || key.text.starts_with('.'));
       if (only_holds_anchor) continue;
       const bool has_settings = value.type == Type::map && !value.children.empty();
-      add(own, has_settings ? section(value, name + '_', depth + 1) : single(key, value, name));
+      add(own, has_settings ? section(value, name + '_') : single(key, value, name));
     }
     own.merge(merged);
     return own;
   }
 
   /// What `<<: *a` or `<<: [*a, *b]` brings in. The first to give a name wins.
-  Section merge_sources(const YamlNode& key, const YamlNode& value, const std::string& prefix, std::size_t depth) {
-    if (value.type == Type::map) return section(value, prefix, depth + 1);
+  Section merge_sources(const YamlNode& key, const YamlNode& value, const std::string& prefix) {
+    if (value.type == Type::map) return section(value, prefix);
     if (value.type != Type::sequence) refuse(key, "`<<` takes the alias of a section, such as *common");
     Section merged;
     for (const auto& source : value.children) {
       spend(key, prefix);
       if (source->type != Type::map) refuse(key, "`<<` takes only aliases of sections");
-      merged.merge(section(*source, prefix, depth + 1));
+      merged.merge(section(*source, prefix));
     }
     return merged;
   }

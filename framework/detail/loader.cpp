@@ -20,6 +20,15 @@ namespace {
 
 constexpr const char* symbol = "weft_plugin";
 
+std::string locate_prefix() {
+  Dl_info library{};
+  ::dladdr(symbol, &library);
+  return std::filesystem::canonical(library.dli_fname).parent_path().parent_path();
+}
+
+/// Found at once, since the library's path may be relative to a working directory that the program then leaves.
+const std::string prefix_at_load = locate_prefix();
+
 template <Plain T>
 T read_at(const Descriptor& file, std::uint64_t offset) {
   T value;
@@ -148,10 +157,6 @@ std::string detail::what_was_thrown() {
   }
 }
 
-std::string install_prefix() {
-  Dl_info library{};
-  ::dladdr(symbol, &library);
-  return std::filesystem::canonical(library.dli_fname).parent_path().parent_path();
-}
+std::string install_prefix() { return prefix_at_load; }
 
 }  // namespace weft

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <sstream>
 
@@ -16,6 +17,8 @@ namespace weft::detail {
 namespace {
 
 using Type = YamlNode::Type;
+
+constexpr std::size_t deepest_nesting = 32;
 
 /// yaml-cpp takes a lone carriage return for text, so that one comment would swallow the file.
 void end_lines_with_line_feeds(std::string& text) {
@@ -73,12 +76,12 @@ class Lines {
   }
 
   [[noreturn]] void explain(const YAML::Exception& error) const {
-    const int index = std::min(error.mark.line, static_cast<int>(lines_.size()) - 1);
+    const int index = std::max(0, std::min(error.mark.line, static_cast<int>(lines_.size()) - 1));
     std::string_view fix = "write each setting as `name: value`, and line up the settings of one section";
     if (error.msg.find("flow") != error.msg.npos) fix = "close the [ or { that opens here or above";
     if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) fix = "close the quote that opens here or above";
     if (error.msg == YAML::ErrorMsg::UNKNOWN_ANCHOR) fix = "define it above with &, or put the value in quotes";
-    refuse(index, fmt::format("not valid YAML ({}) at {}; {}", error.msg, shown(trimmed(at(index))), fix));
+    refuse(index, fmt::format("not valid YAML ({}) at {}; {}", shown(error.msg), shown(trimmed(at(index))), fix));
   }
 
  private:
@@ -119,6 +122,7 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto found = anchors_.find(anchor);
     if (found == anchors_.end()) lines_.refuse(mark.line, "an alias stands inside its own anchor; move it out");
+    check_depth(mark, found->second->height);
     attach(found->second);
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
@@ -141,9 +145,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
   YamlNode& open(Type type, const YAML::Mark& mark, YAML::anchor_t anchor) {
     if (documents_ > 1) refuse_second_document();
-    if (unfinished_.size() > deepest_nesting) {
-      lines_.refuse(mark.line, fmt::format("nested more than {} levels deep", deepest_nesting));
-    }
+    check_depth(mark, 0);
     auto node = std::make_shared<YamlNode>(YamlNode{type, mark.line + 1, anchor != YAML::NullAnchor});
     return *unfinished_.emplace_back(Unfinished{std::move(node), anchor}).node;
   }
@@ -159,8 +161,15 @@ class TreeBuilder final : public YAML::EventHandler {
     if (unfinished_.empty()) {
       root_ = std::move(node);
     } else {
-      unfinished_.back().node->children.push_back(std::move(node));
+      YamlNode& parent = *unfinished_.back().node;
+      parent.height = std::max(parent.height, node->height + 1);
+      parent.children.push_back(std::move(node));
     }
+  }
+
+  void check_depth(const YAML::Mark& mark, std::size_t height) const {
+    if (unfinished_.size() + height <= deepest_nesting) return;
+    lines_.refuse(mark.line, fmt::format("nested more than {} levels deep", deepest_nesting));
   }
 
   [[noreturn]] void refuse_second_document() const {

@@ -9,14 +9,13 @@
 
 namespace weft::detail {
 
-inline constexpr std::size_t deepest_nesting = 32;
-
 struct YamlNode {
   enum class Type : std::uint8_t { null, scalar, sequence, map };
 
   Type type = Type::null;
   int line = 0;
   bool anchored = false;
+  std::size_t height = 0;  ///< The levels below it, through aliases too. Bounded, so a walk may recurse.
   std::string text;
   /// A map's keys and values alternate. An alias shares its anchor's node, so a walk must bound its own work.
   std::vector<std::shared_ptr<const YamlNode>> children;

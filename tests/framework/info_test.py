@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -90,6 +91,15 @@ class Info(unittest.TestCase):
         text = "".join(line.removeprefix("# ") for line in examples.splitlines(True))
         config = self.write(self.scratch / "site.yaml", text.replace("/opt/weft-plugins", "."))
         self.assertEqual(self.info("--config", config, "--get", "btl_sm_eager_limit"), "262144\n")
+
+    def test_accepts_the_files_in_the_manual(self) -> None:
+        (self.scratch / "my-plugins").mkdir()
+        page = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
+        limits = [
+            self.info("--config", self.write(self.scratch / "job.yaml", text), "--get", "btl_tcp_eager_limit")
+            for text in re.findall(r"```yaml(.*?)```", page, re.DOTALL)
+        ]
+        self.assertEqual(limits, ["1048576\n", "262144\n"])
 
     def test_accepts_every_example(self) -> None:
         in_tree = [(folder.parent.name, folder.name) for folder in ROOT.glob("plugins/*/*/")]

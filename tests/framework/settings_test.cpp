@@ -156,8 +156,8 @@ TEST_F(ConfigFiles, MeanTheSameHoweverTheyAreWritten) {
            "\xEF\xBB\xBF# note\r\nsample: full\r\nsample_full:\r\n  limit: 64K  # why\r\n  ports: 1, 2\r\n",
            "# note\rsample: full\rsample_full_limit: 64K\rsample_full_ports: 1,2",
            "sample:\n  select: [full]\n  full:\n    limit: '64 KiB'\n    ports:\n    - 1\n    - 2\n",
-           "  SAMPLE: Full\n  Sample.Full.Limit:\t64k\n\t\n  sample-full-ports: \"1,2\"\n  sample_full:\n    # count: "
-           "1\n",
+           "  SAMPLE: Full\n  Sample.Full.Limit:\t64k\n\t\n  sample-full-ports: \"1,2\"\n",
+           flat + "sample_full:\n  # count: 1\n",
            R"({"sample": {"select": "full", "full": {"limit": 65536, "ports": [1, 2]}}})",
            "x-base: &base {limit: 1K, ports: [1, 2]}\nsample: full\nsample_full:\n  limit: 64K\n  <<: *base\n",
        }) {
@@ -177,7 +177,7 @@ TEST_F(ConfigFiles, WithAMistakeGetItsLineAndCause) {
   for (const Mistake& mistake : std::vector<Mistake>{
            {"sample:\n  full:\n    limt: 1K\n", 3, "did you mean sample_full_limit?"},
            {"sample:\n  full:\n  limit: 1K\n", 3, "did you mean sample_full_limit?"},
-           {"\nlimit: 1K\n", 2, "sample_full_limit"},
+           {"\nbanned: a\n", 2, "did you mean sample_full_banned?"},
            {"sample_full: 1K\n", 1, "is a section"},
            {"nosuch:\n", 1, "unknown parameter 'nosuch'"},
            {"sample: full\nSample: full\n", 2, "repeated from line 1"},
@@ -221,6 +221,7 @@ TEST_F(ConfigFiles, PastTheLimitsAreRefused) {
     doubling += fmt::format("x-{0}: &n{0} {{a: *n{1}, b: *n{1}}}\n", level, level - 1);
   }
   EXPECT_THAT(refusal(with_file(doubling + "sample: *n29\n")), HasSubstr("expand to more than 1 MiB"));
+  EXPECT_THAT(refusal(with_file(doubling + "sample: [[[*n29]]]\n")), HasSubstr("32 levels deep"));
 }
 
 TEST_F(ConfigFiles, ThatAreDamagedAreReadOrRefusedByName) {
