@@ -9,6 +9,7 @@ namespace weft {
 
 /// The standard's error classes that the library itself raises. Each ABI maps them to its own numbers.
 enum class ErrorClass : std::uint8_t {
+  abi,
   arg,
   base,
   buffer,

@@ -69,6 +69,10 @@ class alignas(64) Request : public matching::Posted {
   /// For the user. Also true of an inactive request.
   bool is_complete() const noexcept { return !has(awaited); }
   bool is_cancelled() const noexcept { return has(cancelled); }
+  /// Whether this is an active send or receive that was neither cancelled nor failed.
+  bool went_as_asked() const noexcept {
+    return (state_ & (active | cancelled | failed)) == active && kind_ != Kind::operation;
+  }
   /// Why the last run failed, or null.
   const MpiError* failure() const noexcept { return has(failed) ? failure_.get() : nullptr; }
 

@@ -1,0 +1,69 @@
+// The point-to-point calls that give a status, or a message's handle.
+#pragma once
+
+#include <optional>
+
+#include <weft/api/abi/requests.hpp>
+#include <weft/api/calls/point_to_point.hpp>
+
+namespace weft::api {
+
+inline void send_and_receive(const Buffer& out, const pml::Route& to, const Buffer& in, const pml::Route& from,
+                             MPI_Status* status) {
+  Request* sending = pml::isend(out, to);
+  Request& receiving = pml::ireceive(in, from);
+  if (sending != nullptr) [[unlikely]] {
+    finish_send_beside(*sending, receiving);
+  }
+  await(receiving, status);
+}
+
+inline bool probe(const pml::Route& from, pml::Patience patience, MPI_Status* status) {
+  const std::optional<request::Status> found = pml::probe(from, patience);
+  if (found) write_status(status, *found);
+  return found.has_value();
+}
+
+inline bool matched_probe(const pml::Route& from, pml::Patience patience, MPI_Message& message, MPI_Status* status) {
+  if (from.rank == proc_null) {
+    message = MPI_MESSAGE_NO_PROC;
+    write_status(status, pml::proc_null_status);
+    return true;
+  }
+  const Ref<pml::Claimed> claimed = pml::claim(from, patience);
+  message = hand_out(claimed);
+  if (claimed != nullptr) write_status(status, claimed->status());
+  return claimed != nullptr;
+}
+
+/// Starts the receive of a probed message, and nulls its handle.
+inline Request& matched_receive(const Buffer& buffer, MPI_Message* message) {
+  if (pointee(message, "message") == MPI_MESSAGE_NO_PROC) {
+    require_running();
+    *message = MPI_MESSAGE_NULL;
+    return pml::ireceive(buffer, {*world::comm_self, proc_null, any_tag});
+  }
+  Request& request = resolve_owned<pml::Claimed>(message, "message").ireceive(buffer);
+  take_back<pml::Claimed>(message);
+  return request;
+}
+
+/// Ends MPI_Mrecv, whose errors go to the communicator of the message.
+inline void await_matched(Request& request, MPI_Status* status) {
+  MPI_Request handle = request_handle(&request);
+  wait(handle, status);
+}
+
+inline void attach_buffer(const Context* owner, void* address, std::size_t size) {
+  if (address == MPI_BUFFER_AUTOMATIC) return attach_space(owner, std::nullopt);
+  if (address == nullptr && size > 0) throw MpiError(ErrorClass::buffer, "buffer is a null pointer");
+  attach_space(owner, WritableBytes(static_cast<std::byte*>(address), size));
+}
+
+inline void detach_buffer(const Context* owner, void*& address, std::int64_t& size) {
+  const request::BufferedSpace::Memory memory = detach_space(owner);
+  address = memory ? memory->data() : MPI_BUFFER_AUTOMATIC;
+  size = memory ? static_cast<std::int64_t>(memory->size()) : 0;
+}
+
+}  // namespace weft::api
