@@ -1,1 +1,2 @@
-weft_component(communicator SOURCES attributes.cpp groups.cpp info.cpp topology.cpp USES collective runtime)
+weft_component(communicator SOURCES attributes.cpp communicator.cpp construction.cpp groups.cpp info.cpp topology.cpp
+                                    world.cpp USES collective runtime)
