@@ -1,3 +1,6 @@
-weft_component(datatype USES core SOURCES convertor.cpp datatype.cpp layout.cpp mover.cpp predefined.cpp reduction.cpp
-                                          run_list.cpp)
+weft_component(
+  datatype
+  USES core
+  SOURCES constructors.cpp convertor.cpp datatype.cpp layout.cpp mover.cpp predefined.cpp reduction.cpp run_list.cpp
+          signature.cpp)
 set_source_files_properties(reduction.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
