@@ -49,7 +49,6 @@ endfunction()
 
 add_mpi_library(mpi_abi standard mpi_abi 1)
 add_mpi_library(mpi_mpich mpich mpi 12)
-set_target_properties(mpi_abi mpi_mpich PROPERTIES EXCLUDE_FROM_ALL ON)
 
 # Debian's name for the MPICH library. It is a link, so that a program which asks for both names loads one library.
 set(debian_name ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libmpich.so.12)

@@ -1,3 +1,4 @@
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
@@ -59,6 +60,8 @@ void start(ThreadLevel level) {
   try {
     bring_up(level);
   } catch (const std::exception& failure) {
+    // Most causes strike every rank. If so, rank 0 ends the job before the others repeat its message.
+    if (*connection != nullptr && launcher().rank() != 0) std::this_thread::sleep_for(std::chrono::milliseconds(500));
     log::error("MPI cannot start: {}", failure.what());
     abort(EXIT_FAILURE);
   }

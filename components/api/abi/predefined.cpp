@@ -6,6 +6,7 @@
 
 #include <weft/api/abi/error_handling.hpp>
 #include <weft/api/abi/handles.hpp>
+#include <weft/api/calls/info.hpp>
 #include <weft/collective/op.hpp>
 
 namespace weft::api {
@@ -48,6 +49,7 @@ void bind_predefined() {
   bind<Communicator>(MPI_COMM_WORLD, *world::comm_world);
   bind<Communicator>(MPI_COMM_SELF, *world::comm_self);
   bind_forever(MPI_GROUP_EMPTY, make_ref<Group>(0, 0, 1));
+  bind_forever(MPI_INFO_ENV, environment_info());
   bind_forever(MPI_ERRORS_ARE_FATAL, make_handler(Reaction::end_job));
   bind_forever(MPI_ERRORS_ABORT, make_handler(Reaction::end_job));
   bind_forever(MPI_ERRORS_RETURN, make_handler(Reaction::return_code));
