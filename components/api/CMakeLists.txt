@@ -1,6 +1,6 @@
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
-weft_headers(api USES communicator)
+weft_headers(api USES communicator host)
 
 file(GLOB declarations CONFIGURE_DEPENDS declarations/*.api)
 file(GLOB generator_inputs CONFIGURE_DEPENDS declarations/* generator/*.py)

@@ -1,1 +1,1 @@
-weft_component(host SOURCES host.cpp USES framework)
+weft_component(host SOURCES host.cpp shared_heap.cpp USES core)

@@ -59,6 +59,21 @@ void Inbox::fetch(Incoming& message) {
   progress::poll_within(progress::soon);
 }
 
+/// Makes a mapped message an ordinary unexpected one, so that its sender need not wait for the receive.
+bool Inbox::fetch_unexpected(Incoming& message) {
+  btl::Path* path = rail_of(message);
+  if (path == nullptr || !message.key || path->traits.remote_access != btl::RemoteAccess::fallback) return false;
+  const std::size_t size = message.opening.size;
+  Arrival& arrival = keep(message.opening.envelope, size, size);
+  if (path->get({arrival.payload(), size}, *message.key, 0, message) != Outcome::done) {
+    unexpected_.erase(arrival);
+    discard(arrival);
+    return false;
+  }
+  outbox_.send_control(message.remote, {{wire::Type::done}, message.opening.sender});
+  return true;
+}
+
 void Inbox::pull(Incoming& message, std::size_t begin, const btl::Key* target) {
   message.pull_begin = begin;
   message.pull_end = message.wanted;

@@ -34,18 +34,21 @@ void Inbox::receive_claimed(Request& request, Message& message) {
 void Inbox::on_opening(Remote& from, Bytes header, Bytes payload) {
   const auto opening = wire::read<wire::Opening>(header);
   const bool rendezvous = (opening.common.flags & wire::rendezvous) != 0;
+  const bool paid_in_full = !rendezvous || (opening.common.flags & wire::funded) != 0;
   const bool keyed = (opening.common.flags & wire::keyed) != 0;
   wire::require(from.open == nullptr, "a message began before the last one had ended");
-  wire::require(payload.size() <= opening.size && (rendezvous || opening.size <= wire::max_eager_size),
+  wire::require(payload.size() <= opening.size && (!paid_in_full || opening.size <= wire::max_eager_size),
                 "a message's size is impossible");
   wire::require(!keyed || (rendezvous && header.size() == sizeof(wire::MaybeKeyed<wire::Opening>)), "a key is amiss");
 
   Incoming& message = tickets_.make(*this, from, opening);
   if (keyed) message.key = wire::read<btl::Key>(header, sizeof opening);
   message.eager_size = rendezvous ? payload.size() : opening.size;
-  charge(from, message.eager_size + (rendezvous ? 0 : wire::envelope_cost));
+  charge(from, wire::cost_of(opening.common.flags, opening.size, payload.size()));
   if (Request* request = match(opening.envelope)) {
     adopt(message, *request);
+  } else if (message.is(wire::funded) && fetch_unexpected(message)) {
+    return tickets_.recycle(message);
   } else {
     message.arrival = &keep(opening.envelope, opening.size, message.eager_size);
     message.arrival->rest = &message;

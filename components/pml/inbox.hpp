@@ -105,6 +105,7 @@ class Inbox {
 
   // fetching.cpp
   void fetch(Incoming& message);
+  bool fetch_unexpected(Incoming& message);
   void pull(Incoming& message, std::size_t begin, const btl::Key* target = nullptr);
   std::size_t get_more(Incoming& message);
   std::size_t take_over(Incoming& message);

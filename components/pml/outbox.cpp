@@ -15,6 +15,8 @@ namespace {
 /// A receiver that makes no room for this long is taken to be computing.
 constexpr Clock::duration receiver_patience = std::chrono::microseconds(50);
 constexpr std::size_t put_size = 1_MiB;
+/// From this size on, one copy through a mapping makes up for the answers that it needs.
+constexpr std::size_t least_mapped_size = 32_KiB;
 
 bool emit_bare(Link& link, Traffic traffic, Bytes header) {
   const btl::Room room = link.reserve(traffic, header.size(), 0);
@@ -83,9 +85,8 @@ bool emit_data(Outgoing& send) {
   return emit_piece(send, Traffic::loose, writable(data)) == Emitted::fragment;
 }
 
-/// What the ordered fragments of a send cost. A rendezvous with no payload is free, so it needs no credit.
 std::int64_t cost_of(const Outgoing& send) noexcept {
-  return static_cast<std::int64_t>(send.end + (send.is(wire::rendezvous) ? 0 : wire::envelope_cost));
+  return static_cast<std::int64_t>(wire::cost_of(send.flags, send.data.size(), send.end));
 }
 
 void keep_in(Outgoing& send, WritableBytes memory) noexcept {
@@ -271,29 +272,36 @@ void Outbox::fund(Remote& remote) {
 }
 
 void Outbox::choose_protocol(Outgoing& send) {
-  Link& link = send.remote.link();
-  const btl::Traits& traits = link.traits();
+  const btl::Traits& traits = send.remote.link().traits();
   const std::size_t size = send.data.size();
   const std::size_t eager_limit = std::min(traits.eager_limit, wire::max_eager_size);
-  const bool funded = send.remote.credit > 0;
-  if (funded && size <= eager_limit) {
+  const bool has_credit = send.remote.credit > 0;
+  const bool is_eager = has_credit && size <= eager_limit;
+  if (size > eager_limit || (traits.shared_memory && size >= least_mapped_size)) offer_memory(send);
+
+  if (is_eager && !send.is(wire::mapped)) {
+    send.flags &= wire::synchronous;
+    send.exposure.reset();
     send.end = size;
     send.awaits_answer = send.is(wire::synchronous);
     return;
   }
-  send.flags = wire::rendezvous;
+  send.flags |= wire::rendezvous | (is_eager && !send.is(wire::synchronous) ? wire::funded : 0);
   send.awaits_answer = true;
-  send.end = funded ? eager_limit : 0;  // the first fragment's payload covers the time that the answer takes
-  if (size <= eager_limit || !send.data.contiguous() || protocol_ == RemoteProtocol::none) return;
+  // The first fragment's payload covers the time that the answer takes, unless the bytes will come a faster way.
+  send.end = has_credit && !send.is(wire::mapped) && !send.is(wire::puts) ? eager_limit : 0;
+}
 
-  send.rail = link.next_remote_rail();
-  btl::Path* path = link.remote_rail(send.rail);
+void Outbox::offer_memory(Outgoing& send) const {
+  if (!send.data.contiguous() || protocol_ == RemoteProtocol::none) return;
+  send.rail = send.remote.link().next_remote_rail();
+  btl::Path* path = send.remote.link().remote_rail(send.rail);
   if (path == nullptr) return;
   const bool preferred = path->traits.remote_access == btl::RemoteAccess::preferred;
-  if (!preferred || protocol_ == RemoteProtocol::get) send.exposure = path->expose({send.data.data(), size});
+  if (!preferred || protocol_ == RemoteProtocol::get)
+    send.exposure = path->expose({send.data.data(), send.data.size()});
   if (send.exposure != nullptr) send.flags |= wire::keyed | (send.exposure->mapped ? wire::mapped : 0);
   if (preferred) send.flags |= wire::puts;
-  if (preferred || send.is(wire::mapped)) send.end = 0;
 }
 
 std::size_t Outbox::pump(Remote& remote) {

@@ -53,6 +53,7 @@ class Outbox {
 
   void fund(Remote& remote);
   void choose_protocol(Outgoing& send);
+  void offer_memory(Outgoing& send) const;
   std::size_t pump(Remote& remote);
   void review(Remote& remote) noexcept;
   bool emit_ordered(Outgoing& send);

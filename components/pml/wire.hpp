@@ -44,6 +44,7 @@ enum Flag : std::uint8_t {
   keyed = 1 << 3,        ///< A btl::Key for `rail` follows the header.
   mapped = 1 << 4,       ///< The keyed memory is reached by plain copies.
   puts = 1 << 5,         ///< The sender would rather put than send fragments.
+  funded = 1 << 6,       ///< A mapped message paid for as an eager one: fetch it at once, matched or not.
 };
 
 struct Common {
@@ -101,6 +102,11 @@ inline constexpr std::size_t max_eager_size = 64_MiB;
 
 /// What a message costs in credit beyond its payload, so that empty ones are bounded too.
 inline constexpr std::size_t envelope_cost = 128;
+
+/// The credit that a message takes. A rendezvous with no payload in its first fragment is free, and so can always go.
+constexpr std::size_t cost_of(std::uint8_t flags, std::size_t size, std::size_t first_payload) noexcept {
+  return (flags & (rendezvous | funded)) == rendezvous ? first_payload : size + envelope_cost;
+}
 
 /// A peer sent something that no correct one would.
 class Violation : public Error {

@@ -11,6 +11,7 @@
 #include <weft/api/calls/environment.hpp>
 #include <weft/communicator/world.hpp>
 #include <weft/framework/log.hpp>
+#include <weft/host/shared_heap.hpp>
 
 namespace weft::api {
 namespace {
@@ -57,8 +58,10 @@ double wall_time() noexcept { return seconds(clock_gettime); }
 double wall_tick() noexcept { return seconds(clock_getres); }
 
 void* allocate_memory(std::size_t size, const Info* hints) {
-  void* base = nullptr;
-  if (posix_memalign(&base, alignment_for(hints), std::max<std::size_t>(size, 1)) != 0) {
+  const std::size_t alignment = alignment_for(hints);
+  void* base = alignment <= 4_KiB ? host::allocate_shared(size) : nullptr;
+  if (base != nullptr) return base;
+  if (posix_memalign(&base, alignment, std::max<std::size_t>(size, 1)) != 0) {
     throw MpiError(ErrorClass::no_mem, "{} bytes cannot be had", size);
   }
   allocations().insert(base);
@@ -66,6 +69,7 @@ void* allocate_memory(std::size_t size, const Info* hints) {
 }
 
 void free_memory(void* base) {
+  if (host::free_shared(base)) return;
   if (base != nullptr && allocations().erase(base) == 0) {
     throw MpiError(ErrorClass::base, "base is {}, which MPI_Alloc_mem did not give, or which has been freed", base);
   }

@@ -2,8 +2,6 @@
 #include <cerrno>
 #include <csignal>
 
-#include <sys/uio.h>
-
 #include <weft/framework/error.hpp>
 #include <weft/progress/fence.hpp>
 
@@ -18,15 +16,11 @@ constexpr std::size_t piece_for(std::size_t payload_size) noexcept {
   return payload_size < 128_KiB ? 16_KiB : payload_size < 512_KiB ? 32_KiB : chunk_size;
 }
 
-struct Exposed {
-  std::byte* memory;
-  std::size_t size;
-};
-
 }  // namespace
 
-Local::Local(Peer own_rank, Peer ranks)
+Local::Local(Peer own_rank, Peer ranks, bool may_copy_through_kernel)
     : rank(own_rank),
+      kernel_copy(may_copy_through_kernel),
       file("weft-sm", pair_offset(ranks)),
       home(file.map(0, sizeof(Home))),
       address{host::Neighbourhood::of_this_process(), file.address(), doorbell.address(),
@@ -47,6 +41,7 @@ SharedPath::SharedPath(Local& local, Peer peer, const Address& address, const Tr
       baton_(pair_.as<Pair>().baton),
       writer_(local.rank < peer ? pair_.as<Pair>().upward : pair_.as<Pair>().downward),
       reader_(local.rank < peer ? pair_.as<Pair>().downward : pair_.as<Pair>().upward),
+      memory_(address.file.process, local.kernel_copy),
       direction_(local.rank < peer ? Mark::upward : 0),
       holds_baton_(local.rank < peer),
       needs_fence_(local.address.heavy_fence == 0 || address.heavy_fence == 0) {}
@@ -163,28 +158,5 @@ bool SharedPath::room_has_come() noexcept {
 }
 
 bool SharedPath::peer_has_ended() const noexcept { return kill(address_.file.process, 0) != 0 && errno == ESRCH; }
-
-std::unique_ptr<Exposure> SharedPath::expose(WritableBytes memory) {
-  auto exposure = std::make_unique<Exposure>();
-  store(exposure->key.bytes.data(), Exposed{memory.data(), memory.size()});
-  return exposure;
-}
-
-Outcome SharedPath::get(WritableBytes into, const Key& key, std::size_t offset, Completion& /*read*/) {
-  const auto exposed = load<Exposed>(key.bytes.data());
-  if (offset > exposed.size || into.size() > exposed.size - offset) return Outcome::failed;
-  while (can_get_ && !into.empty()) {
-    const iovec here{into.data(), into.size()};
-    const iovec there{exposed.memory + offset, into.size()};
-    const ssize_t copied = process_vm_readv(address_.file.process, &here, 1, &there, 1, 0);
-    if (copied <= 0) {
-      can_get_ = errno == EFAULT;  // anything else is the host's policy, and will not change
-      break;
-    }
-    into = into.subspan(copied);
-    offset += copied;
-  }
-  return into.empty() ? Outcome::done : Outcome::failed;
-}
 
 }  // namespace weft::btl::sm

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "layout.hpp"
+#include "peer_memory.hpp"
 #include "pool.hpp"
 #include "ring.hpp"
 
@@ -12,9 +13,10 @@ namespace weft::btl::sm {
 
 /// This rank's own end of all its paths.
 struct Local {
-  Local(Peer own_rank, Peer ranks);
+  Local(Peer own_rank, Peer ranks, bool may_copy_through_kernel);
 
   Peer rank;
+  bool kernel_copy;
   host::SharedFile file;
   host::Mapping home;
   host::Doorbell doorbell;
@@ -30,8 +32,13 @@ class SharedPath final : public Path {
   std::string name() const override { return "sm"; }
   Room reserve(std::size_t header_size, std::size_t payload_size) override;
   void commit() override;
-  std::unique_ptr<Exposure> expose(WritableBytes memory) override;
-  Outcome get(WritableBytes into, const Key& key, std::size_t offset, Completion& read) override;
+  std::unique_ptr<Exposure> expose(WritableBytes memory) override { return PeerMemory::expose(memory); }
+  Outcome get(WritableBytes into, const Key& key, std::size_t offset, Completion& /*read*/) override {
+    return memory_.read(into, key, offset) ? Outcome::done : Outcome::failed;
+  }
+  Outcome put(Bytes from, const Key& key, std::size_t offset, Completion& /*written*/) override {
+    return memory_.write(from, key, offset) ? Outcome::done : Outcome::failed;
+  }
 
   Peer peer() const noexcept { return peer_; }
 
@@ -75,6 +82,7 @@ class SharedPath final : public Path {
   RingWriter writer_;
   RingReader reader_;
   Pool::Client client_{writer_};
+  PeerMemory memory_;
 
   // The record that is reserved.
   Mark mark_{};
@@ -84,7 +92,6 @@ class SharedPath final : public Path {
   std::uint8_t direction_;  // Mark::upward or 0, for what this rank writes
   bool holds_baton_;
   bool needs_fence_;
-  bool can_get_ = true;
   bool refused_ = false;
   std::uint64_t read_when_refused_ = 0;
 };

@@ -31,12 +31,12 @@ class SharedMemory final : public Transport {
  public:
   SharedMemory(const Settings& settings, Job& job)
       : job_(job),
-        local_(job.rank(), job.size()),
+        local_(job.rank(), job.size(), settings.get(kernel_copy)),
         home_(local_.home.as<Home>()),
         traits_{.eager_limit = settings.get(eager_limit),
                 .megabits = 200'000,
                 .shared_memory = true,
-                .remote_access = settings.get(kernel_copy) ? RemoteAccess::fallback : RemoteAccess::none} {}
+                .remote_access = RemoteAccess::fallback} {}
 
   std::vector<std::byte> address() const override {
     const Bytes bytes = bytes_of(local_.address);

@@ -84,6 +84,21 @@ TEST(Protocol, RemoteAccessIsUsedAsOffered) {
   EXPECT_EQ(shares.sender.out.bytes_put, 2500U);
 }
 
+TEST(Protocol, AMappedMessageWithinTheEagerLimitNeedsNoReceive) {
+  Bench bench({.shared_memory = true, .remote_access = RemoteAccess::fallback});
+  bench.sender.out.mapped = true;
+  const Data out = pattern(64_KiB);
+  Request& send = bench.sender.send(out);
+  bench.settle();
+  ASSERT_TRUE(send.is_complete());
+  finish(send);
+  EXPECT_EQ(bench.receiver.out.bytes_got, out.size());
+
+  Data in(out.size());
+  finish(bench.receiver.receive(in));
+  EXPECT_EQ(in, out);
+}
+
 TEST(Protocol, FailedRemoteAccessFallsBackOnFragments) {
   for (const RemoteProtocol protocol : {RemoteProtocol::get, RemoteProtocol::put}) {
     for (const bool mapped : {false, true}) {

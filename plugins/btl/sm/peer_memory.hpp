@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cerrno>
+#include <cstring>
+#include <map>
+#include <memory>
+
+#include <sys/uio.h>
+
+#include <weft/btl/transport.hpp>
+#include <weft/framework/error.hpp>
+#include <weft/host/shared_heap.hpp>
+
+namespace weft::btl::sm {
+
+/// Reaches into one peer's buffers: by a mapping if they came from MPI_Alloc_mem, and otherwise through the kernel.
+class PeerMemory {
+ public:
+  PeerMemory(std::int32_t process, bool kernel_copy) noexcept : process_(process), kernel_copy_(kernel_copy) {}
+
+  static std::unique_ptr<Exposure> expose(WritableBytes memory) {
+    const std::optional<host::HeapPlace> place = host::locate_shared(memory);
+    auto exposure = std::make_unique<Exposure>();
+    store(exposure->key.bytes.data(), Exposed{memory.data(), memory.size(), place.value_or(host::HeapPlace{})});
+    exposure->mapped = place.has_value();
+    return exposure;
+  }
+
+  bool read(WritableBytes into, const Key& key, std::size_t offset) {
+    const auto exposed = load<Exposed>(key.bytes.data());
+    if (!exposed.covers(offset, into.size())) return false;
+    const std::byte* mapped = map(exposed);
+    if (mapped != nullptr) std::memcpy(into.data(), mapped + offset, into.size());
+    return mapped != nullptr || read_through_kernel(into, exposed.memory + offset);
+  }
+
+  bool write(Bytes from, const Key& key, std::size_t offset) {
+    const auto exposed = load<Exposed>(key.bytes.data());
+    std::byte* mapped = exposed.covers(offset, from.size()) ? map(exposed) : nullptr;
+    if (mapped != nullptr) std::memcpy(mapped + offset, from.data(), from.size());
+    return mapped != nullptr;
+  }
+
+ private:
+  struct Exposed {
+    std::byte* memory;  // in the peer; only the kernel follows it
+    std::size_t size;
+    host::HeapPlace place;  // zeros for ordinary memory
+
+    bool covers(std::size_t offset, std::size_t length) const noexcept {
+      return offset <= size && length <= size - offset;
+    }
+  };
+
+  struct Arena {
+    host::Mapping mapping;
+    std::size_t size = 0;  // stays 0 if it cannot be mapped
+  };
+
+  std::byte* map(const Exposed& exposed) {
+    const host::HeapPlace& place = exposed.place;
+    if (place.arena_size == 0) return nullptr;
+    const auto [found, is_new] = arenas_.try_emplace(place.arena.inode);
+    Arena& arena = found->second;
+    try {
+      if (is_new) arena = {host::SharedFile(place.arena).map(0, place.arena_size), place.arena_size};
+    } catch (const Error&) {
+      return nullptr;  // as under a limit on address space; the message takes another way
+    }
+    const bool within = place.offset < arena.size && exposed.size <= arena.size - place.offset;
+    return within ? arena.mapping.data() + place.offset : nullptr;
+  }
+
+  bool read_through_kernel(WritableBytes into, std::byte* from) {
+    while (kernel_copy_ && !into.empty()) {
+      const iovec here{into.data(), into.size()};
+      const iovec there{from, into.size()};
+      const ssize_t copied = process_vm_readv(process_, &here, 1, &there, 1, 0);
+      if (copied <= 0) {
+        kernel_copy_ = errno == EFAULT;  // anything else is the host's policy, and will not change
+        break;
+      }
+      into = into.subspan(copied);
+      from += copied;
+    }
+    return into.empty();
+  }
+
+  std::int32_t process_;
+  bool kernel_copy_;
+  std::map<std::uint64_t, Arena> arenas_;  // by inode
+};
+
+}  // namespace weft::btl::sm
