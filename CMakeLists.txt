@@ -11,6 +11,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Toolchain)
 include(Components)
 include(WeftPlugin)
+include(Kit)
 
 add_subdirectory(framework)
 weft_add_subdirectories(components/*)

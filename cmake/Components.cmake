@@ -24,10 +24,11 @@ endfunction()
 
 # weft_component(NAME [SOURCES file...] [USES component...] [LIBRARIES target...])
 #
-# A part of libweft.so. LIBRARIES are outside libraries that only its sources see.
+# A part of libweft.so, whose headers are installed for plugins. LIBRARIES are outside libraries that only its sources see.
 function(weft_component name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LIBRARIES")
   weft_headers(${name} USES ${arg_USES})
+  install(DIRECTORY ./ DESTINATION include/weft/${name} FILES_MATCHING PATTERN *.hpp)
   if(arg_SOURCES)
     add_library(weft_${name} OBJECT ${arg_SOURCES})
     target_link_libraries(weft_${name} PRIVATE weft::${name} fmt::fmt Threads::Threads ${arg_LIBRARIES})

@@ -6,7 +6,7 @@ function(weft_add_plugin kind name)
   set(target ${kind}_${name})
   add_library(${target} MODULE ${arg_SOURCES})
   target_compile_features(${target} PRIVATE cxx_std_20)
-  target_link_libraries(${target} PRIVATE Weft::weft weft::${kind} ${arg_LIBRARIES})
+  target_link_libraries(${target} PRIVATE Weft::weft $<TARGET_NAME_IF_EXISTS:weft::${kind}> ${arg_LIBRARIES})
   target_link_options(${target} PRIVATE LINKER:-z,defs
                                         "LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/plugin.map")
   set_target_properties(${target} PROPERTIES PREFIX "" INSTALL_RPATH "$ORIGIN/..")

@@ -5,7 +5,7 @@ find_package(yaml-cpp REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(weft_tool ${sources})
 set_target_properties(weft_tool PROPERTIES OUTPUT_NAME weft)
-target_link_libraries(weft_tool PRIVATE weft weft::framework weft_substitution CLI11::CLI11 nlohmann_json::nlohmann_json
+target_link_libraries(weft_tool PRIVATE weft_conformance weft_substitution CLI11::CLI11 nlohmann_json::nlohmann_json
                                         ${YAML_CPP_LIBRARIES})
 # These spend no time worth saving, and their libraries are slow to optimise.
 set_source_files_properties(main.cpp info.cpp PROPERTIES COMPILE_OPTIONS -O0)
