@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from model import (
@@ -18,7 +19,7 @@ from model import (
     widths,
 )
 
-WORDS = {"hot", "single", "unsupported", *(abi.value for abi in Abi)}
+WORDS = {"collective", "hot", "single", "unsupported", *(abi.value for abi in Abi)}
 C_TYPE = re.compile(r"(const |unsigned )*(void|char|int|long|double|MPIX?_\w+)\b.*")
 
 
@@ -74,7 +75,8 @@ def read_statement(interface: Interface, topic: Topic, head: str, rest: list[str
         c_type, _, table = argument.partition(" as ")
         topic.constant_groups.append(ConstantGroup(c_type, table or None, [read_constant(row) for row in rest]))
     else:
-        topic.calls.append(read_call(" ".join([head, *rest]), place))
+        call = read_call(" ".join([head, *rest]), place)
+        topic.calls.extend(forms_of_collective(call) if "collective" in call.words else [call])
 
 
 def pairs(rows: list[str]) -> dict[str, str]:
@@ -102,6 +104,21 @@ def read_call(text: str, place: str) -> Call:
     function = re.sub(r"^MPI[A-Z]?_|_c$", "", name).lower()
     body = tail[2] or f"api::{function}({', '.join(parameter.name for parameter in parameters)})"
     return Call(name if name.startswith("MPI") else f"MPI_{name}", parameters, body, frozenset(words), tail[1], place)
+
+
+def forms_of_collective(call: Call) -> list[Call]:
+    """The blocking, nonblocking and persistent calls, from a declaration whose body is a collective::Call."""
+
+    def with_request(name: str, method: str, *extra: str) -> Call:
+        parameters = (*call.parameters, *map(read_parameter, (*extra, "request_out request")))
+        body = f"request = &comm.collectives.{method}({call.body})"
+        return replace(call, name=name, parameters=parameters, body=body, words=call.words - {"hot"})
+
+    return [
+        replace(call, body=f"comm.collectives.run({call.body})"),
+        with_request(f"MPI_I{call.name.removeprefix('MPI_').lower()}", "start"),
+        with_request(f"{call.name}_init", "prepare", "info"),
+    ]
 
 
 def read_parameter(text: str) -> Parameter:
