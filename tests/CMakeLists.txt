@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+include(MpiTests)
 
 # Optimising test code costs far more time than it saves.
 add_compile_options(-O0)

@@ -6,6 +6,7 @@
 #include <weft/api/abi/error_handling.hpp>
 #include <weft/api/abi/generalized.hpp>
 #include <weft/api/abi/requests.hpp>
+#include <weft/progress/lock.hpp>
 
 namespace weft::api {
 namespace {
@@ -275,6 +276,11 @@ bool get_status(MPI_Request handle, MPI_Status* status) {
   if (!becomes_complete(request)) return false;
   detail::conclude_unusual(handle, request, status, Reading::keep);
   return true;
+}
+
+bool is_complete(MPI_Request handle) noexcept {
+  const progress::Guard engine_lock;
+  return state_of(handle) != State::pending;
 }
 
 void cancel(MPI_Request handle) {

@@ -104,6 +104,8 @@ bool complete_any(RequestHandles handles, int& index, MPI_Status* status, pml::P
 void complete_some(RequestHandles handles, int& count, std::span<int> indices, MPI_Status* statuses,
                    pml::Patience patience, Reading reading);
 bool get_status(MPI_Request handle, MPI_Status* status);
+/// Takes the engine lock itself, and makes no progress.
+bool is_complete(MPI_Request handle) noexcept;
 
 inline void start(MPI_Request handle, const char* name) {
   Request* request = find_request(handle, name);

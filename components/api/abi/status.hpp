@@ -72,4 +72,8 @@ Status& real_status(Status* status, const char* name) {
   return *status;
 }
 
+inline void copy_status(const void* from, void* to) {
+  real_status(static_cast<MPI_Status*>(to), "to") = real_status(static_cast<const MPI_Status*>(from), "from");
+}
+
 }  // namespace weft::api

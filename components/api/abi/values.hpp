@@ -27,6 +27,11 @@ std::uintptr_t bits_of(Handle handle) noexcept {
 }
 
 template <class Handle>
+int to_int(Handle handle) noexcept {
+  return static_cast<int>(bits_of(handle));
+}
+
+template <class Handle>
 Handle from_bits(std::uint32_t bits) noexcept {
   if constexpr (std::is_pointer_v<Handle>) {
     return reinterpret_cast<Handle>(std::uintptr_t{bits});
