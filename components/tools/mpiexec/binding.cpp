@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <fstream>
 #include <memory>
+#include <tuple>
 
 #include <dirent.h>
 #include <fmt/core.h>
@@ -74,7 +75,8 @@ std::vector<Cpu> survey(const CpuSet& cpus) {
       found.push_back({package, numa_node_in(folder), core, number});
     }
   }
-  std::sort(found.begin(), found.end());
+  std::ranges::sort(found, {},
+                    [](const Cpu& cpu) { return std::tie(cpu.package, cpu.numa_node, cpu.core, cpu.number); });
   return found;
 }
 

@@ -18,8 +18,6 @@ struct Cpu {
   int numa_node;
   int core;  ///< The lowest hardware thread of its core.
   int number;
-
-  auto operator<=>(const Cpu&) const = default;
 };
 
 /// Where these CPUs are, sorted so that neighbours are adjacent.

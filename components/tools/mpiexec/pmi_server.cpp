@@ -13,6 +13,7 @@ namespace pmi = runtime::pmi;
 
 constexpr std::string_view store_name = "weft";
 constexpr std::string_view reason_marker = " reason=";
+constexpr std::size_t most_unsent = 64_KiB;
 
 }  // namespace
 
@@ -40,6 +41,7 @@ void PmiServer::serve(std::size_t rank) {
     while (const auto request = client.connection.receive(pmi::Patience::none)) {
       const std::string text = answer(rank, *request);
       client.unsent += text;
+      if (client.unsent.size() > most_unsent) throw Error("it does not wait for answers");
     }
     flush(rank);
     if (!client.connection.closed()) return;
@@ -83,9 +85,9 @@ std::string PmiServer::answer(std::size_t rank, const pmi::Message& request) {
   } else if (command == "abort") {
     const int code = request.number("exitcode");
     end_job_({runtime::exit_status_for(code), fmt::format("rank {} aborted the job with code {}", rank, code)});
-  } else if (command == "cannot_start") {
-    const std::string& line = request.line();
-    end_job_({request.number("status"), line.substr(line.find(reason_marker) + reason_marker.size())});
+  } else if (const std::size_t at = request.line().find(reason_marker);
+             command == "cannot_start" && at != std::string::npos) {
+    end_job_({request.number("status"), request.line().substr(at + reason_marker.size())});
   } else {
     throw Error("{:?} is not a request that Weft's mpiexec serves", request.line());
   }

@@ -1,0 +1,67 @@
+"""Two hosts, which are network namespaces, under MPICH's Hydra."""
+
+from pathlib import Path
+
+from support import MPIEXEC, WEFT, Case, main_in_namespaces, ring_lines, run, succeed
+
+MAKE_HOSTS = """
+hostname one
+ip netns add two
+ip link add name wire type veth peer name wire netns two
+ip address add 10.9.0.1/24 dev wire; ip link set wire up
+ip -n two address add 10.9.0.2/24 dev wire; ip -n two link set wire up; ip -n two link set lo up
+printf '127.0.0.1 localhost\n10.9.0.1 one\n10.9.0.2 two\n' >/run/hosts; mount --bind /run/hosts /etc/hosts
+until ip link show wire | grep -q 'state UP' && ip -n two link show wire | grep -q 'state UP'; do sleep 0.05; done
+"""
+# Like ssh, it passes on no environment.
+REMOTE_SHELL = """#!/bin/sh
+while [ "${1#-}" != "$1" ]; do shift; done
+shift
+exec env -i PATH="$PATH" ip netns exec two unshare --uts sh -c "hostname two; exec $*"
+"""
+
+
+class Hydra(Case):
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        succeed("sh", "-ec", MAKE_HOSTS)
+        Path("remote").write_text(REMOTE_SHELL)
+        Path("remote").chmod(0o755)
+
+    def setUp(self) -> None:
+        self.remote = ["-launcher", "ssh", "-launcher-exec", self.folder / "remote"]
+        self.hydra = ["mpiexec.hydra", *self.remote, "-hosts", "one,two"]
+
+    def test_ranks_know_which_of_them_share_a_host(self) -> None:
+        for placement in (["-ppn", "2"], []):
+            self.assertEqual(succeed(*self.hydra, *placement, "-n", 4, "./rank").lines, ring_lines(4, 2))
+
+    def test_ranks_can_dial_the_launcher(self) -> None:
+        self.assertEqual(succeed(*self.hydra, "-pmi-port", "-n", 2, "./rank").lines, ring_lines(2, 1))
+
+    def test_an_abort_gives_its_code(self) -> None:
+        result = run(*self.hydra, "-n", 2, "./rank", "abort", 7)
+        self.assertEqual(result.status, 7, result)
+
+    def test_mpiexec_hands_over_a_host_file_in_either_spelling(self) -> None:
+        Path("hosts").write_text("# the cluster\none slots=2\r\n\ntwo:2  # as MPICH has it\n")
+        self.assertEqual(succeed(MPIEXEC, *self.remote, "--hostfile", "hosts", "./rank").lines, ring_lines(4, 2))
+
+    def test_mpiexec_hands_over_settings_variables_and_programs(self) -> None:
+        Path("job.yaml").write_text("btl: [self, tcp]\n")
+        show = ["sh", "-c", f"rm -f job.yaml; echo $(hostname) $A $('{WEFT}' info --get btl) ${{LD_AUDIT##*/}}"]
+        result = succeed(MPIEXEC, *self.remote, "--host", "one,two", "--config", "job.yaml", "-x", "A=a b",
+                         "-n", 1, *show, ":", "-env", "A", "c", "-n", 1, *show)
+        self.assertEqual(result.lines, ["one a b self,tcp libweft_audit.so", "two c self,tcp libweft_audit.so"])
+
+    def test_the_time_limit_is_handed_over(self) -> None:
+        result = run(MPIEXEC, *self.remote, "--host", "one,two", "--timeout", 2, "./rank", "wait")
+        self.assertEqual(result.status, 124, result)
+
+    def test_without_hydra_mpiexec_says_what_it_needs(self) -> None:
+        self.assert_ended(run("env", "PATH=/absent", MPIEXEC, "--host", "two", "./rank"), 1, "mpiexec.hydra is not in")
+
+
+if __name__ == "__main__":
+    main_in_namespaces("mpiexec.hydra")

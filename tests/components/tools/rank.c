@@ -1,0 +1,80 @@
+// A rank for the launchers' tests: `rank SCENARIO [NUMBER]`. Where one rank misbehaves, it is rank 1.
+
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static int rank;
+static int size;
+
+// Passes a long message round the ranks, and says where each one is.
+static void ring(void) {
+  enum { count = 1 << 17 };
+  static int sent[count];
+  static int received[count];
+  const int previous = (rank + size - 1) % size;
+  for (int i = 0; i < count; ++i) sent[i] = i ^ rank;
+  MPI_Sendrecv(sent, count, MPI_INT, (rank + 1) % size, 0, received, count, MPI_INT, previous, 0, MPI_COMM_WORLD,
+               MPI_STATUS_IGNORE);
+  for (int i = 0; i < count; ++i) {
+    if (received[i] != (i ^ previous)) MPI_Abort(MPI_COMM_WORLD, 99);
+  }
+
+  MPI_Comm host;
+  int neighbours = 0;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+  MPI_Comm_size(host, &neighbours);
+  MPI_Comm_free(&host);
+  printf("rank %d of %d, %d here\n", rank, size, neighbours);
+}
+
+static void print_surroundings(void) {
+  int* app = NULL;
+  int known = 0;
+  struct rlimit files;
+  MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &app, &known);
+  getrlimit(RLIMIT_NOFILE, &files);
+  printf("rank %d app %d files %ld\n", rank, known ? *app : -1, (long)files.rlim_cur);
+}
+
+static void say_ready(void) {
+  MPI_Barrier(MPI_COMM_WORLD);
+  printf("ready %d %d\n", rank, (int)getpid());
+  fflush(stdout);
+}
+
+int main(int argc, char** argv) {
+  const char* scenario = argc > 1 ? argv[1] : "ring";
+  const int number = argc > 2 ? atoi(argv[2]) : 0;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+
+  if (strcmp(scenario, "ring") == 0) ring();
+  if (strcmp(scenario, "surroundings") == 0) print_surroundings();
+  if (strcmp(scenario, "compute") == 0) {
+    say_ready();
+    for (;;) pause();
+  }
+  if (strcmp(scenario, "wait") == 0) {
+    say_ready();
+    MPI_Recv(NULL, 0, MPI_BYTE, (rank + 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  if (strcmp(scenario, "abort") == 0 && rank == 1) {
+    printf("last words\n");
+    MPI_Abort(MPI_COMM_WORLD, number);
+  }
+  if (strcmp(scenario, "leave") == 0 && rank == 1) _exit(number);
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Finalize();
+
+  if (strcmp(scenario, "fail-late") == 0) {
+    if (rank == 1) return number;
+    usleep(400000);
+    printf("results saved\n");
+  }
+  return EXIT_SUCCESS;
+}
