@@ -5,6 +5,17 @@
 #include <weft/datatype/layout.hpp>
 
 namespace weft::datatype {
+namespace {
+
+/// Fits in the first-level cache beside the memory that streams past.
+using Staging = std::array<std::byte, 16_KiB>;
+
+/// The string move takes whole cache lines from another core without first reading them, which small stores cannot.
+void overwrite_lines(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+}  // namespace
 
 void convert(const Mover& mover, const Buffer& buffer, std::size_t offset, WritableBytes piece) noexcept {
   if (piece.empty()) return;
@@ -12,12 +23,40 @@ void convert(const Mover& mover, const Buffer& buffer, std::size_t offset, Writa
   layout->move(mover, displace(buffer.base, origin), buffer.type->extent(), offset, piece.data(), piece.size());
 }
 
+void pack_gapped(const Buffer& buffer, std::size_t offset, WritableBytes out, Sharing sharing) noexcept {
+  const Mover& mover = find_mover(Direction::pack);
+  const Layout& layout = *buffer.type->map().placement.layout;
+  if (sharing == Sharing::this_core || out.size() < 1_KiB || layout.size() / layout.run_count() >= sizeof(Staging)) {
+    return convert(mover, buffer, offset, out);
+  }
+  alignas(64) Staging staging;
+  for (std::size_t done = 0; done < out.size(); done += staging.size()) {
+    const std::size_t size = std::min(staging.size(), out.size() - done);
+    convert(mover, buffer, offset + done, {staging.data(), size});
+    overwrite_lines(&out[done], staging.data(), size);
+  }
+}
+
+void unpack_gapped(const Buffer& buffer, std::size_t offset, Bytes in, Sharing sharing) noexcept {
+  const Mover& mover = find_mover(Direction::unpack);
+  const WritableBytes piece{const_cast<std::byte*>(in.data()), in.size()};
+  if (sharing == Sharing::this_core) return convert(mover, buffer, offset, piece);
+
+  // A loop of small loads has too few misses in flight, so the next step's lines are asked for ahead of it.
+  constexpr std::size_t step = 2_KiB;
+  constexpr std::size_t line = 64;
+  for (std::size_t done = 0, asked = 0; done < in.size(); done += step) {
+    for (; asked < std::min(in.size(), done + 2 * step); asked += line) __builtin_prefetch(&in[asked]);
+    convert(mover, buffer, offset + done, piece.subspan(done, std::min(step, in.size() - done)));
+  }
+}
+
 void copy(const Buffer& from, const Buffer& to) noexcept {
   const std::size_t size = std::min(from.size(), to.size());
   if (to.contiguous()) return pack(from, 0, {to.data(), size});
   if (from.contiguous()) return unpack(to, 0, {from.data(), size});
 
-  alignas(64) std::array<std::byte, 8_KiB> staging;
+  alignas(64) Staging staging;
   for (std::size_t offset = 0; offset < size; offset += staging.size()) {
     const WritableBytes piece{staging.data(), std::min(staging.size(), size - offset)};
     pack(from, offset, piece);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include <weft/core/copy.hpp>
 #include <weft/datatype/buffer.hpp>
@@ -12,24 +13,32 @@
 
 namespace weft::datatype {
 
-/// The general case of pack() and unpack().
+/// Whose cache the packed bytes are in, or are bound for. It changes only how they are best moved.
+enum class Sharing : std::uint8_t { this_core, other_core };
+
+/// Moves a piece in the mover's direction, with its loops.
 void convert(const Mover& mover, const Buffer& buffer, std::size_t offset, WritableBytes piece) noexcept;
 
+/// The general cases of pack() and unpack().
+void pack_gapped(const Buffer& buffer, std::size_t offset, WritableBytes out, Sharing sharing) noexcept;
+void unpack_gapped(const Buffer& buffer, std::size_t offset, Bytes in, Sharing sharing) noexcept;
+
 /// Fills `out` with the packed bytes from `offset` on.
-inline void pack(const Buffer& buffer, std::size_t offset, WritableBytes out) noexcept {
+inline void pack(const Buffer& buffer, std::size_t offset, WritableBytes out,
+                 Sharing sharing = Sharing::this_core) noexcept {
   if (buffer.contiguous()) [[likely]] {
     copy_bytes(out.data(), buffer.data() + offset, out.size());
   } else {
-    convert(find_mover(Direction::pack), buffer, offset, out);
+    pack_gapped(buffer, offset, out, sharing);
   }
 }
 
 /// Stores `in` as the packed bytes from `offset` on. Never writes to the gaps.
-inline void unpack(const Buffer& buffer, std::size_t offset, Bytes in) noexcept {
+inline void unpack(const Buffer& buffer, std::size_t offset, Bytes in, Sharing sharing = Sharing::this_core) noexcept {
   if (buffer.contiguous()) [[likely]] {
     copy_bytes(buffer.data() + offset, in.data(), in.size());
   } else {
-    convert(find_mover(Direction::unpack), buffer, offset, {const_cast<std::byte*>(in.data()), in.size()});
+    unpack_gapped(buffer, offset, in, sharing);
   }
 }
 

@@ -4,7 +4,7 @@
 
 // The attributes of a function that may be called only where the processor has the set.
 #define WEFT_TARGET_AVX2 gnu::target("avx2")
-#define WEFT_TARGET_AVX512 gnu::target("avx512f,avx512vl,avx512dq,avx512bw,avx512vbmi2,bmi2,popcnt")
+#define WEFT_TARGET_AVX512 gnu::target("avx512f,avx512vl,avx512dq,avx512bw,avx512vbmi,avx512vbmi2,bmi2,popcnt")
 
 namespace weft::datatype {
 
@@ -12,7 +12,7 @@ namespace weft::datatype {
 enum class InstructionSet : std::uint8_t {
   portable,
   avx2,
-  avx512,  // F, VL, DQ, BW and VBMI2, with BMI2: Ice Lake, Zen 4 and later
+  avx512,  // F, VL, DQ, BW, VBMI and VBMI2, with BMI2: Ice Lake, Zen 4 and later
 };
 
 /// The widest that this processor has.

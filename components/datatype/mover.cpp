@@ -1,6 +1,7 @@
-#include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
+#include <numeric>
 
 #include <immintrin.h>
 
@@ -86,6 +87,12 @@ struct Portable {
   static constexpr Mover mover{run, strided, indexed, ragged, nullptr};
 };
 
+constexpr auto ascending = [] {
+  std::array<std::uint8_t, Window::width> bytes{};
+  std::iota(bytes.begin(), bytes.end(), 0);
+  return bytes;
+}();
+
 // A masked move neither reads nor writes the bytes that are masked off, and cannot fault on them.
 template <Direction D>
 struct Masked {
@@ -107,6 +114,32 @@ struct Masked {
     return packed + size;
   }
 
+  /// Records that fill at most half of their window, so that two share one move on the packed side.
+  [[WEFT_TARGET_AVX512]] static void record_pairs(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
+                                                  __mmask64 mask, std::size_t pairs) noexcept {
+    const auto size = static_cast<std::size_t>(_mm_popcnt_u64(mask));
+    const __mmask64 both = first_bytes(2 * size);
+    const __m512i places = _mm512_loadu_si512(ascending.data());
+    // Where each byte of the result comes from: for packing in two windows, for unpacking in the packed pair.
+    const __m512i in_first = _mm512_maskz_compress_epi8(mask, places);
+    const __m512i in_second = _mm512_add_epi8(in_first, _mm512_set1_epi8(Window::width));
+    const __m512i gather = _mm512_mask_expand_epi8(in_first, ~first_bytes(size), in_second);
+    const __m512i scatter_first = _mm512_maskz_expand_epi8(mask, places);
+    const __m512i scatter_second = _mm512_add_epi8(scatter_first, _mm512_set1_epi8(static_cast<char>(size)));
+    for (; pairs != 0; --pairs, memory = displace(memory, stride, 2), packed += 2 * size) {
+      std::byte* const next = displace(memory, stride);
+      if constexpr (D == Direction::pack) {
+        const __m512i first = _mm512_maskz_loadu_epi8(mask, memory);
+        const __m512i second = _mm512_maskz_loadu_epi8(mask, next);
+        _mm512_mask_storeu_epi8(packed, both, _mm512_permutex2var_epi8(first, gather, second));
+      } else {
+        const __m512i dense = _mm512_maskz_loadu_epi8(both, packed);
+        _mm512_mask_storeu_epi8(memory, mask, _mm512_maskz_permutexvar_epi8(mask, scatter_first, dense));
+        _mm512_mask_storeu_epi8(next, mask, _mm512_maskz_permutexvar_epi8(mask, scatter_second, dense));
+      }
+    }
+  }
+
   /// Records of one window. As many as fit in a vector move together.
   [[WEFT_TARGET_AVX512]] static void small_records(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
                                                    std::uint64_t mask, std::size_t count) noexcept {
@@ -119,6 +152,12 @@ struct Masked {
         packed = window(memory, all, packed);
         memory = displace(memory, static_cast<std::ptrdiff_t>(together) * stride);
       }
+    }
+    if (const auto size = static_cast<std::size_t>(_mm_popcnt_u64(mask)); size <= 32 && count >= 8) {
+      record_pairs(memory, stride, packed, mask, count / 2);
+      memory = displace(memory, stride, count / 2 * 2);
+      packed += count / 2 * 2 * size;
+      count %= 2;
     }
     for (; count != 0; --count, memory = displace(memory, stride)) packed = window(memory, mask, packed);
   }
@@ -169,8 +208,9 @@ const Mover& mover_for(InstructionSet set) noexcept {
 }  // namespace
 
 InstructionSet best_instruction_set() noexcept {
-  if (__builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512vl") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("bmi2")) {
+  if (__builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2") &&
+      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("bmi2")) {
     return InstructionSet::avx512;
   }
   return __builtin_cpu_supports("avx2") ? InstructionSet::avx2 : InstructionSet::portable;

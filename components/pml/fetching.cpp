@@ -92,7 +92,7 @@ void Inbox::on_data(Remote& from, const wire::Data& data, Bytes payload) {
       "it sent data that nobody asked for");
   const datatype::Buffer& buffer = message->request->buffer();
   if (!buffer.contiguous() || payload.data() != buffer.data() + data.offset) {
-    datatype::unpack(buffer, data.offset, payload);
+    datatype::unpack(buffer, data.offset, payload, datatype::Sharing::other_core);
   }
   message->pulled += payload.size();
   settle(*message);

@@ -168,7 +168,7 @@ void Inbox::take_eager(Incoming& message, Bytes payload) {
   if (message.request != nullptr) {
     if (offset < message.wanted) {
       datatype::unpack(message.request->buffer(), offset,
-                       payload.first(std::min(payload.size(), message.wanted - offset)));
+                       payload.first(std::min(payload.size(), message.wanted - offset)), datatype::Sharing::other_core);
     }
     if (ended) settle(message);
     return;

@@ -42,7 +42,8 @@ class Inbox {
   // What senders say.
   void on_whole(Remote& from, const Envelope& envelope, Bytes payload) {
     if (Request* request = match(envelope)) [[likely]] {
-      datatype::unpack(request->buffer(), 0, payload.first(accept(*request, envelope, payload.size())));
+      datatype::unpack(request->buffer(), 0, payload.first(accept(*request, envelope, payload.size())),
+                       datatype::Sharing::other_core);
       request->complete();
     } else {
       copy_bytes(keep(envelope, payload.size(), payload.size()).payload(), payload.data(), payload.size());

@@ -20,7 +20,7 @@ namespace {
 using P = Predefined;
 using Memory = std::vector<std::byte>;
 
-constexpr unsigned seeds = 1500;
+constexpr unsigned seeds = 4000;
 
 /// An array of a random type, in memory that holds its data and no more.
 struct Sample {
@@ -86,6 +86,13 @@ void expect_copies(Sample& sample) {
   Memory copied(sample.memory.size());
   copy(sample.in(sample.memory), sample.in(copied));
   EXPECT_TRUE(copied == sample.only_data);
+
+  Memory shared(sample.packed.size());
+  pack(sample.in(sample.memory), 0, shared, Sharing::other_core);
+  EXPECT_TRUE(shared == sample.packed);
+  Memory restored(sample.memory.size());
+  unpack(sample.in(restored), 0, shared, Sharing::other_core);
+  EXPECT_TRUE(restored == sample.only_data);
 }
 
 void expect_element_counts(Sample& sample) {
