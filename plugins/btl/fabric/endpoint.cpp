@@ -11,9 +11,9 @@ constexpr std::size_t most_packets_per_link = 32;
 /// Beyond this many in all, each link gets just one: peers that do not listen cannot starve the others.
 constexpr std::size_t most_packets = 512;
 /// A packet this full gains nothing by waiting for company.
-constexpr std::size_t worth_a_packet = 16_KiB;
+constexpr std::size_t worth_a_packet = 12_KiB;
 /// The libraries accept a connection only when polled. A rank that computes must not look dead to one that dials it.
-constexpr std::chrono::milliseconds idle_poll_interval{500};
+constexpr std::chrono::milliseconds idle_poll_interval{100};
 
 std::byte* write_fragment_head(std::byte* to, std::size_t header_size, std::size_t payload_size) noexcept {
   store(to, FragmentHead{static_cast<std::uint32_t>(header_size), static_cast<std::uint32_t>(payload_size)});
@@ -70,6 +70,7 @@ void Link::heard(std::uint32_t epoch) {
     disconnect();
   }
   if (dialled_again || !unreported_) down_ = false;
+  heard_since_post_ = true;
 }
 
 void Link::fail(std::string reason) {
@@ -119,7 +120,7 @@ void Link::dispatch() {
     } else {
       progress::hold();
     }
-    progress::poll_within();
+    if (outstanding_ > 0) progress::poll_within();
   }
   if (!queue_.empty() && !std::exchange(listed_, true)) endpoint_.queued_.push_back(*this);
 }
@@ -134,6 +135,7 @@ std::size_t Link::post_queue() {
       queue_.push_front(packet);
       break;
     }
+    heard_since_post_ = false;
     if (outcome != Outcome::posted) finish(packet, outcome == Outcome::done);
   }
   return count;

@@ -41,6 +41,8 @@ class Link : public Path, public Listed<> {
 
  protected:
   Endpoint& endpoint() const noexcept { return endpoint_; }
+  /// Whether the packet being posted is a lone answer, so that the library is connected and has no backlog.
+  bool answering() const noexcept { return heard_since_post_ && outstanding_ == 1; }
 
   /// Hands a packet to the library. Never called from within Endpoint::advance().
   virtual Outcome post(Packet& packet) = 0;
@@ -68,6 +70,7 @@ class Link : public Path, public Listed<> {
   /// Whether it is on the endpoint's list of links with a queue.
   bool listed_ = false;
   bool down_ = false;
+  bool heard_since_post_ = false;
   /// Why it is down, until the receiver has been told.
   std::optional<std::string> unreported_;
 };

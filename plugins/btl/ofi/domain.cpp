@@ -95,7 +95,7 @@ std::optional<fi_addr_t> Domain::insert(Bytes address) {
 
 Owned<fid_mr> Domain::register_memory(Bytes memory, std::uint64_t access) {
   const std::size_t key_bits = 8 * std::clamp<std::size_t>(info_->domain_attr->mr_key_size, 1, sizeof next_key_);
-  const std::uint64_t key = demands(FI_MR_PROV_KEY) ? 0 : next_key_++ & ~std::uint64_t{0} >> (64 - key_bits);
+  const std::uint64_t key = next_key_++ & ~std::uint64_t{0} >> (64 - key_bits);  // ignored under FI_MR_PROV_KEY
   fid_mr* region = nullptr;
   if (fi_mr_reg(domain_.get(), memory.data(), memory.size(), access, 0, key, 0, &region, nullptr) != 0) return nullptr;
   Owned<fid_mr> owned(region);

@@ -34,13 +34,17 @@ std::string Link::name() const {
 }
 
 Outcome Link::post(fabric::Packet& packet) {
+  // Injecting saves a completion. But without one nothing shows that the provider still holds the packet.
+  const bool inject = answering() && packet.sent == nullptr && packet.size <= domain_.info().tx_attr->inject_size;
   const std::array parts{iovec{packet.data, packet.size}, vector_of(packet.in_place)};
   std::array<void*, 2> registrations{packet.registration, nullptr};
-  const ssize_t status = fi_sendv(domain_.endpoint(), parts.data(), registrations.data(),
-                                  packet.in_place.empty() ? 1 : 2, address_, static_cast<fabric::Operation*>(&packet));
+  const ssize_t status =
+      inject ? fi_inject(domain_.endpoint(), packet.data, packet.size, address_)
+             : fi_sendv(domain_.endpoint(), parts.data(), registrations.data(), packet.in_place.empty() ? 1 : 2,
+                        address_, static_cast<fabric::Operation*>(&packet));
   if (status == -FI_EAGAIN) return refused();
   refused_since_.reset();
-  if (status == 0) return Outcome::posted;
+  if (status == 0) return inject ? Outcome::done : Outcome::posted;
   fail(fi_strerror(static_cast<int>(-status)));
   return Outcome::failed;
 }

@@ -28,7 +28,7 @@ constexpr IntegerParameter receive_buffers{
     .default_value = 64,
     .min = 1,
     .max = 4096,
-    .help = "How many buffers of 64 KiB await arrivals, from all peers together."};
+    .help = "How many buffers of up to 64 KiB await arrivals, from all peers together."};
 constexpr DurationParameter timeout{
     .name = "btl_ofi_timeout",
     .default_value = std::chrono::minutes(2),

@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 #include <memory>
+#include <string_view>
 #include <utility>
 
 #include <weft/btl/plugin.hpp>
@@ -18,13 +19,16 @@ namespace {
 
 using fabric::Operation;
 
-constexpr std::size_t usual_packet_size = 64_KiB + 256;
-static_assert(usual_packet_size >= 64_KiB + fabric::packet_overhead);
+std::size_t packet_size_for(const fi_info& info) {
+  // Above 16 KiB, rxm makes a rendezvous of its own, which costs more than several packets.
+  const bool over_rxm = std::string_view(info.fabric_attr->prov_name).ends_with(";ofi_rxm");
+  return std::min(over_rxm ? 16_KiB : 64_KiB + 256, info.ep_attr->max_msg_size);
+}
 
 class OfiTransport final : public fabric::Endpoint {
  public:
   OfiTransport(Info info, const Settings& settings, Job& job)
-      : Endpoint(job, std::min(usual_packet_size, info->ep_attr->max_msg_size)),
+      : Endpoint(job, packet_size_for(*info)),
         domain_(std::move(info)),
         traits_(traits_for(settings)),
         timeout_(settings.get(parameter::timeout)) {
@@ -57,7 +61,7 @@ class OfiTransport final : public fabric::Endpoint {
     const bool knows_speed = info.nic != nullptr && info.nic->link_attr != nullptr && info.nic->link_attr->speed > 0;
     return {.eager_limit = settings.get(parameter::eager_limit),
             .max_payload = packet_size() - fabric::packet_overhead,
-            .in_place_from = gathers ? 16_KiB : never,
+            .in_place_from = gathers ? 12_KiB : never,
             .megabits = knows_speed ? static_cast<std::uint32_t>(info.nic->link_attr->speed / 1'000'000) : 10'000,
             .ordered = false,  // libfabric can order the matching of messages, but not their completion
             .remote_access = RemoteAccess::preferred};
@@ -90,7 +94,7 @@ class OfiTransport final : public fabric::Endpoint {
   std::size_t take_error() {
     fi_cq_err_entry entry{};
     if (fi_cq_readerr(domain_.queue(), &entry, 0) != 1) return 0;
-    // Without a context the error is about a provider's own message, and a later operation will meet it again.
+    // Without a context the error is about an injected packet, and the next send to that peer will meet it again.
     if (auto* operation = static_cast<Operation*>(entry.op_context)) {
       if (operation->kind == Operation::Kind::send)
         static_cast<fabric::Packet*>(operation)->link->fail(fi_strerror(entry.err));
