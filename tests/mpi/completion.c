@@ -62,9 +62,104 @@ static void grequest_free(void) {
   REQUIRE(abandoned.frees == 1);
 }
 
+enum { WAIT_ANY, TEST_ANY, WAIT_SOME, TEST_SOME, FORMS };
+
+/* Returns how many requests were completed, which may be none, or MPI_UNDEFINED. */
+static int complete_in(int form, int n, MPI_Request* requests, int* indices, MPI_Status* statuses) {
+  int count = 1;
+  if (form == WAIT_ANY) MPI_Waitany(n, requests, indices, statuses);
+  if (form == TEST_ANY) MPI_Testany(n, requests, indices, &count, statuses);
+  if (form == WAIT_SOME) MPI_Waitsome(n, requests, &count, indices, statuses);
+  if (form == TEST_SOME) MPI_Testsome(n, requests, &count, indices, statuses);
+  return form <= TEST_ANY && count == 1 && indices[0] == MPI_UNDEFINED ? MPI_UNDEFINED : count;
+}
+
+/* Each request of an array is reported once, with its own status, however long the array and whatever the order. */
+static void any_and_some(void) {
+  const int lengths[] = {1, 7, 100, 6000};
+  for (int k = 0; k < FORMS * LENGTH(lengths); k++) {
+    const int n = lengths[k / FORMS];
+    int *values = blank(n), *indices = blank(n), *reported = blank(n), left = n, count;
+    MPI_Request* requests = allocate(n * sizeof(MPI_Request));
+    MPI_Status* statuses = allocate(n * sizeof(MPI_Status));
+    for (int i = 0; i < n && rank == 0; i++) MPI_Irecv(&values[i], 1, MPI_INT, 1, i, WORLD, &requests[i]);
+    if (rank == 0) MPI_Testany(n, requests, indices, &count, statuses);
+    MPI_Barrier(WORLD);
+    for (int i = 0; i < n && rank == 1; i++) MPI_Send(&(int){i * 1009 % n}, 1, MPI_INT, 0, i * 1009 % n, WORLD);
+    if (k % 3 == 0) MPI_Barrier(WORLD); /* so that all complete between two calls */
+    while (rank == 0 && (count = complete_in(k % FORMS, n, requests, indices, statuses)) != MPI_UNDEFINED) {
+      for (int i = 0; i < count; i++, left--) {
+        const int index = indices[i];
+        REQUIRE(requests[index] == MPI_REQUEST_NULL && values[index] == index && statuses[i].MPI_TAG == index);
+        REQUIRE(reported[index]++ == BLANK);
+      }
+    }
+    REQUIRE(rank == 1 || left == 0);
+  }
+}
+
+/* Testall changes nothing until all are complete, and the get_status calls change nothing even then. */
+static void looking_without_taking(void) {
+  int values[2], flag, index, count, indices[3];
+  MPI_Request requests[3];
+  MPI_Status statuses[3];
+  for (int i = 0; i < 2; i++) MPI_Irecv(&values[i], 1, MPI_INT, 0, i, WORLD, &requests[i]);
+  MPI_Isend(&(int){11}, 1, MPI_INT, MPI_PROC_NULL, 1, WORLD, &requests[2]);
+  MPI_Send(&(int){11}, 1, MPI_INT, 0, 1, WORLD);
+  for (flag = 0; !flag;) MPI_Request_get_status(requests[1], &flag, statuses);
+  MPI_Testall(3, requests, &flag, statuses);
+  REQUIRE(!flag);
+  MPI_Request_get_status_any(2, requests, &index, &flag, statuses);
+  REQUIRE(flag && index == 1 && statuses[0].MPI_TAG == 1);
+  MPI_Request_get_status_some(3, requests, &count, indices, statuses);
+  REQUIRE(count == 2 && indices[0] == 1 && indices[1] == 2);
+  MPI_Send(&(int){10}, 1, MPI_INT, 0, 0, WORLD);
+  for (flag = 0; !flag;) MPI_Request_get_status_all(3, requests, &flag, statuses);
+  for (int i = 0; i < 3; i++) REQUIRE(requests[i] != MPI_REQUEST_NULL);
+  MPI_Testall(3, requests, &flag, statuses);
+  for (int i = 0; i < 3; i++) REQUIRE(flag && requests[i] == MPI_REQUEST_NULL);
+  for (int i = 0; i < 2; i++) REQUIRE(values[i] == 10 + i && statuses[i].MPI_TAG == i);
+}
+
+/* MPI_ERROR is written only when a call returns MPI_ERR_IN_STATUS, and then in every status. */
+static void errors_in_statuses(void) {
+  enum { UNTOUCHED = 12345 };
+  int in[3][2];
+  MPI_Request requests[3];
+  MPI_Status statuses[3];
+  return_errors();
+  for (int too_long = 0; too_long < 2; too_long++) {
+    for (int i = 0; i < 3; i++) {
+      statuses[i].MPI_ERROR = UNTOUCHED;
+      MPI_Irecv(in[i], 1, MPI_INT, 0, i, WORLD, &requests[i]);
+      MPI_Send(numbered(2, 0), i == 1 ? 1 + too_long : 1, MPI_INT, 0, i, WORLD);
+    }
+    REQUIRE(MPI_Waitall(3, requests, statuses) == (too_long ? MPI_ERR_IN_STATUS : MPI_SUCCESS));
+    for (int i = 0; i < 3; i++) {
+      REQUIRE(statuses[i].MPI_ERROR == (!too_long ? UNTOUCHED : i == 1 ? MPI_ERR_TRUNCATE : MPI_SUCCESS));
+      REQUIRE(requests[i] == MPI_REQUEST_NULL);
+    }
+  }
+}
+
+/* A status holds sizes past 32 bits beside the mark of cancellation. */
+static void status_fields(void) {
+  const MPI_Count many = 5000000001;
+  MPI_Status status = {0};
+  MPI_Count count;
+  int source, tag, error;
+  MPI_Status_set_cancelled(&status, 1);
+  MPI_Status_set_elements_c(&status, MPI_INT, many);
+  MPI_Status_set_source(&status, 3), MPI_Status_set_tag(&status, 4), MPI_Status_set_error(&status, 5);
+  MPI_Status_get_source(&status, &source), MPI_Status_get_tag(&status, &tag), MPI_Status_get_error(&status, &error);
+  MPI_Get_count_c(&status, MPI_INT, &count);
+  REQUIRE(source == 3 && tag == 4 && error == 5 && cancelled(&status));
+  REQUIRE(count == many && count_of(&status, MPI_INT) == MPI_UNDEFINED);
+}
+
 static const struct Case CASES[] = {
-    CASE(inactive_requests, 2),
-    CASE(grequest_free, 1),
+    CASE(any_and_some, 2),  CASE(looking_without_taking, 1), CASE(errors_in_statuses, 1),
+    CASE(status_fields, 1), CASE(inactive_requests, 2),      CASE(grequest_free, 1),
 };
 
 int main(int argc, char** argv) { return RUN_CASES(CASES); }

@@ -134,9 +134,123 @@ static void sequence_wrap(void) {
   }
 }
 
+enum { BURSTS = 4, BURST = 6, SENT = BURSTS * BURST, TAGS = 3, LONGEST = 40000, MOST_RANKS = 3 };
+enum { ARRIVALS = MOST_RANKS * SENT };
+
+struct Planned {
+  int tag, length, taken;
+};
+
+struct Posted {
+  int source, tag, *data;
+  MPI_Status status;
+};
+
+/* Both ends work this out for themselves. */
+static struct Planned planned(int seed, int from, int to, int position) {
+  unsigned long long state = ((seed * 8ULL + from) * 8 + to) * SENT + position;
+  draw(&state, 1);
+  const int tag = draw(&state, TAGS);
+  return (struct Planned){tag, 1 + draw(&state, draw(&state, 4) == 0 ? LONGEST : 20), 0};
+}
+
+/* The naive matcher: the earliest message of a sender that is not taken and has an acceptable tag, or -1. */
+static int earliest(const struct Planned* messages, int tag) {
+  for (int i = 0; i < SENT; i++)
+    if (!messages[i].taken && (tag == MPI_ANY_TAG || tag == messages[i].tag)) return i;
+  return -1;
+}
+
+/* Which sender a wildcard gets is open. Given that, the order of posting decides all the rest. */
+static void check_matches(int seed, const struct Posted* posted, int count) {
+  struct Planned messages[MOST_RANKS][SENT];
+  for (int i = 0; i < ranks * SENT; i++) messages[i / SENT][i % SENT] = planned(seed, i / SENT, rank, i % SENT);
+  for (const struct Posted* receive = posted; receive < posted + count; receive++) {
+    for (int from = 0; from < ranks; from++) {
+      const int position = earliest(messages[from], receive->tag);
+      const int acceptable = position >= 0 && (receive->source == from || receive->source == MPI_ANY_SOURCE);
+      if (cancelled(&receive->status)) {
+        REQUIRE(!acceptable);
+      } else if (receive->status.MPI_SOURCE == from) {
+        REQUIRE(acceptable);
+        struct Planned* message = &messages[from][position];
+        message->taken = 1;
+        REQUIRE(receive->status.MPI_TAG == message->tag && count_of(&receive->status, MPI_INT) == message->length);
+        REQUIRE(is_numbered(receive->data, message->length, from * SENT + position));
+      }
+    }
+  }
+  for (int from = 0; from < ranks; from++) REQUIRE(earliest(messages[from], MPI_ANY_TAG) == -1);
+}
+
+static void post(struct Posted* receive, int source, int tag, MPI_Request* request) {
+  receive->source = source, receive->tag = tag;
+  MPI_Irecv(receive->data, LONGEST, MPI_INT, source, tag, WORLD, request);
+}
+
+/* Bursts of sends and of receives with random patterns, on every rank. Last come receives for whatever is left. */
+static void random_traffic(void) {
+  const int arrivals = ranks * SENT, *out = numbered(LONGEST + ARRIVALS, rank * SENT);
+  struct Posted posted[2 * ARRIVALS];
+  MPI_Request sends[ARRIVALS], receives[2 * ARRIVALS];
+  for (int i = 0; i < 2 * arrivals; i++) posted[i].data = allocate(LONGEST * sizeof(int));
+  for (int seed = 0; seed < 20; seed++) {
+    unsigned long long state = seed * 8ULL + rank;
+    int sent = 0, count = 0, index;
+    for (int burst = 0; burst < BURSTS; burst++) {
+      for (int left = draw(&state, ranks * BURST); left > 0; left--, count++) {
+        const int source = draw(&state, ranks + 1), tag = draw(&state, TAGS + 1);
+        post(&posted[count], source < ranks ? source : MPI_ANY_SOURCE, tag < TAGS ? tag : MPI_ANY_TAG,
+             &receives[count]);
+      }
+      for (; sent < (burst + 1) * BURST * ranks; sent++) {
+        const struct Planned message = planned(seed, rank, sent % ranks, sent / ranks);
+        (draw(&state, 4) ? MPI_Isend : MPI_Issend)(out + sent / ranks, message.length, MPI_INT, sent % ranks,
+                                                   message.tag, WORLD, &sends[sent]);
+      }
+      MPI_Barrier(WORLD);
+    }
+    for (int i = 0; i < arrivals; i++, count++) post(&posted[count], MPI_ANY_SOURCE, MPI_ANY_TAG, &receives[count]);
+    for (int i = 0; i < arrivals; i++) {
+      MPI_Status status;
+      MPI_Waitany(count, receives, &index, &status);
+      posted[index].status = status;
+    }
+    for (int i = 0; i < count; i++) {
+      if (receives[i] == MPI_REQUEST_NULL) continue;
+      MPI_Cancel(&receives[i]);
+      MPI_Wait(&receives[i], &posted[i].status);
+    }
+    MPI_Waitall(sent, sends, MPI_STATUSES_IGNORE);
+    check_matches(seed, posted, count);
+    MPI_Barrier(WORLD);
+  }
+}
+
+/* Probes of MPI_PROC_NULL succeed at once, and the message that a matched one gives can be received. */
+static void probe_proc_null(void) {
+  int found = 0, value = BLANK;
+  MPI_Message message;
+  MPI_Request request;
+  MPI_Status status;
+  MPI_Iprobe(MPI_PROC_NULL, 1, WORLD, &found, &status);
+  REQUIRE(found && is_empty(&status, MPI_PROC_NULL));
+  MPI_Mprobe(MPI_PROC_NULL, 1, WORLD, &message, &status);
+  REQUIRE(message == MPI_MESSAGE_NO_PROC);
+  MPI_Imrecv(&value, 1, MPI_INT, &message, &request);
+  MPI_Wait(&request, &status);
+  REQUIRE(message == MPI_MESSAGE_NULL && is_empty(&status, MPI_PROC_NULL) && value == BLANK);
+}
+
 static const struct Case CASES[] = {
-    CASE(cancel_any_source, 2), CASE(cancel_send, 2),    CASE(truncation, 2),
-    CASE(mprobe_self, 1),       CASE(wildcard_order, 3), CASE(sequence_wrap, 2),
+    CASE(random_traffic, ANY_RANKS),
+    CASE(probe_proc_null, 1),
+    CASE(cancel_any_source, 2),
+    CASE(cancel_send, 2),
+    CASE(truncation, 2),
+    CASE(mprobe_self, 1),
+    CASE(wildcard_order, 3),
+    CASE(sequence_wrap, 2),
 };
 
 int main(int argc, char** argv) { return RUN_CASES(CASES); }

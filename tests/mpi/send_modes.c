@@ -132,9 +132,89 @@ static void finalize_freed_send(void) {
   erase(data, LARGE);
 }
 
+enum { STANDARD, BUFFERED, SYNCHRONOUS, READY, MODES };
+enum { BLOCKING, LARGE_COUNT, NONBLOCKING, PERSISTENT, FORMS };
+
+static void send_in(int mode, int form, const int* data, int n) {
+  typedef int Blocking(const void*, int, MPI_Datatype, int, int, MPI_Comm);
+  typedef int Large(const void*, MPI_Count, MPI_Datatype, int, int, MPI_Comm);
+  typedef int Requesting(const void*, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request*);
+  Blocking* const blocking[] = {MPI_Send, MPI_Bsend, MPI_Ssend, MPI_Rsend};
+  Large* const large[] = {MPI_Send_c, MPI_Bsend_c, MPI_Ssend_c, MPI_Rsend_c};
+  Requesting* const nonblocking[] = {MPI_Isend, MPI_Ibsend, MPI_Issend, MPI_Irsend};
+  Requesting* const persistent[] = {MPI_Send_init, MPI_Bsend_init, MPI_Ssend_init, MPI_Rsend_init};
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (form == BLOCKING) blocking[mode](data, n, MPI_INT, peer, mode, WORLD);
+  if (form == LARGE_COUNT) large[mode](data, n, MPI_INT, peer, mode, WORLD);
+  if (form == NONBLOCKING) nonblocking[mode](data, n, MPI_INT, peer, mode, WORLD, &request);
+  if (form == PERSISTENT) {
+    persistent[mode](data, n, MPI_INT, peer, mode, WORLD, &request);
+    MPI_Start(&request);
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  REQUIRE((request != MPI_REQUEST_NULL) == (form == PERSISTENT));
+  if (form == PERSISTENT) MPI_Request_free(&request);
+}
+
+/* Every mode delivers in every form, and writes no more than was sent. */
+static void every_mode_and_form(void) {
+  void* space;
+  int bytes;
+  MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+  FOR_EACH_SIZE(n) {
+    int *out = blank(n), *in = blank(n + 1);
+    for (int way = 0; way < MODES * FORMS; way++) {
+      MPI_Request request;
+      MPI_Status status;
+      MPI_Irecv(in, n + 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &request);
+      MPI_Barrier(WORLD);
+      send_in(way % MODES, way / MODES, number(out, n, way + rank), n);
+      MPI_Wait(&request, &status);
+      REQUIRE(status.MPI_SOURCE == peer && status.MPI_TAG == way % MODES && count_of(&status, MPI_INT) == n);
+      REQUIRE(is_numbered(in, n, way + peer) && in[n] == BLANK);
+    }
+  }
+  MPI_Buffer_detach(&space, &bytes);
+  REQUIRE(space == MPI_BUFFER_AUTOMATIC);
+}
+
+/* A shift along a line of ranks, whose ends talk to MPI_PROC_NULL; then a turn of the ring, in place. */
+static void shifts(void) {
+  const int left = rank > 0 ? rank - 1 : MPI_PROC_NULL, right = rank + 1 < ranks ? rank + 1 : MPI_PROC_NULL;
+  const int before = (rank + ranks - 1) % ranks;
+  FOR_EACH_SIZE(n) {
+    int *data = numbered(n, rank), *in = blank(n);
+    MPI_Status status;
+    MPI_Sendrecv(data, n, MPI_INT, right, 1, in, n, MPI_INT, left, 1, WORLD, &status);
+    REQUIRE(rank == 0 ? is_empty(&status, MPI_PROC_NULL) && is_blank(in, n) : is_numbered(in, n, left));
+    MPI_Sendrecv_replace(data, n, MPI_INT, (rank + 1) % ranks, 2, before, MPI_ANY_TAG, WORLD, &status);
+    REQUIRE(is_numbered(data, n, before) && status.MPI_SOURCE == before && status.MPI_TAG == 2);
+  }
+}
+
+/* A communicator's own buffer is used before the process's; a flush ends when its messages have gone. */
+static void communicator_buffer(void) {
+  int *out = numbered(LARGE, 0), *in = blank(LARGE), bytes = buffered_bytes(LARGE), flushed;
+  void *space = allocate((size_t)bytes), *returned;
+  MPI_Request flush;
+  return_errors();
+  REQUIRE_ERROR(MPI_ERR_BUFFER, MPI_Bsend(out, LARGE, MPI_INT, 0, 0, MPI_COMM_SELF));
+  MPI_Comm_attach_buffer(MPI_COMM_SELF, space, bytes);
+  REQUIRE_ERROR(MPI_ERR_BUFFER, MPI_Comm_attach_buffer(MPI_COMM_SELF, space, bytes));
+  REQUIRE_ERROR(MPI_ERR_BUFFER, MPI_Bsend(out, 1, MPI_INT, 0, 0, WORLD));
+  REQUIRE(MPI_Bsend(out, LARGE, MPI_INT, 0, 0, MPI_COMM_SELF) == MPI_SUCCESS);
+  MPI_Comm_iflush_buffer(MPI_COMM_SELF, &flush);
+  MPI_Recv(in, LARGE, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+  for (flushed = 0; !flushed;) MPI_Test(&flush, &flushed, MPI_STATUS_IGNORE);
+  REQUIRE(is_numbered(in, LARGE, 0) && MPI_Buffer_flush() == MPI_SUCCESS);
+  MPI_Comm_detach_buffer(MPI_COMM_SELF, &returned, &bytes);
+  REQUIRE(returned == space && bytes == buffered_bytes(LARGE));
+}
+
 static const struct Case CASES[] = {
-    CASE(bsend_copies, 2), CASE(bsend_restart, 2), CASE(persistent_proc_null, 1),
-    CASE(ssend_waits, 2),  CASE(isendrecv, 2),     CASE(finalize_freed_send, 2),
+    CASE(every_mode_and_form, 2), CASE(shifts, ANY_RANKS), CASE(communicator_buffer, 1),
+    CASE(bsend_copies, 2),        CASE(bsend_restart, 2),  CASE(persistent_proc_null, 1),
+    CASE(ssend_waits, 2),         CASE(isendrecv, 2),      CASE(finalize_freed_send, 2),
 };
 
 int main(int argc, char** argv) { return RUN_CASES(CASES); }

@@ -34,7 +34,77 @@ static void threads_exchange(void) {
   for (int i = 0; i < THREADS; i++) pthread_join(workers[i], NULL);
 }
 
+static void in_threads(void* (*work)(void*), int* results) {
+  pthread_t workers[THREADS];
+  for (int i = 0; i < THREADS; i++) REQUIRE(pthread_create(&workers[i], NULL, work, &results[i]) == 0);
+  for (int i = 0; i < THREADS; i++) pthread_join(workers[i], NULL);
+}
+
+enum { SHARE = 200 };
+
+static void* claim_and_add(void* sum) {
+  for (int i = 0, value; i < SHARE; i++) {
+    MPI_Message message;
+    MPI_Mprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &message, MPI_STATUS_IGNORE);
+    MPI_Mrecv(&value, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+    *(int*)sum += value;
+  }
+  return NULL;
+}
+
+/* Threads that compete with matched probes get each message once. */
+static void threads_claim(void) {
+  int sums[THREADS] = {0}, total = 0;
+  for (int i = 1; i <= THREADS * SHARE && rank == 1; i++) MPI_Ssend(&i, 1, MPI_INT, 0, i, WORLD);
+  if (rank == 1) return;
+  in_threads(claim_and_add, sums);
+  for (int i = 0; i < THREADS; i++) total += sums[i];
+  REQUIRE(total == THREADS * SHARE * (THREADS * SHARE + 1) / 2);
+}
+
+/* Plays ping-pong with the peer's thread of the same number, over a long array of receives. */
+static void* wait_for_each(void* number) {
+  const int first_tag = *(int*)number * SHARE;
+  MPI_Request requests[SHARE];
+  for (int i = 0; i < SHARE; i++) MPI_Irecv(NULL, 0, MPI_INT, peer, first_tag + i, WORLD, &requests[i]);
+  for (int i = 0, index; i < SHARE; i++) {
+    if (rank == 0) MPI_Send(NULL, 0, MPI_INT, peer, first_tag + i * 37 % SHARE, WORLD);
+    MPI_Waitany(SHARE, requests, &index, MPI_STATUS_IGNORE);
+    REQUIRE(index == i * 37 % SHARE);
+    if (rank == 1) MPI_Send(NULL, 0, MPI_INT, peer, first_tag + index, WORLD);
+  }
+  return NULL;
+}
+
+/* Threads in MPI_Waitany each see their own completions. */
+static void threads_wait_for_any(void) { in_threads(wait_for_each, numbered(THREADS, 0)); }
+
+static void* cancel_later(void* request) {
+  int is_main;
+  MPI_Is_thread_main(&is_main);
+  REQUIRE(!is_main);
+  linger();
+  MPI_Cancel(request);
+  return NULL;
+}
+
+/* A sleeping waiter wakes when another thread ends its request. */
+static void woken_by_a_thread(void) {
+  pthread_t worker;
+  MPI_Request request, copy;
+  MPI_Status status;
+  MPI_Irecv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_SELF, &request);
+  copy = request;
+  REQUIRE(pthread_create(&worker, NULL, cancel_later, &copy) == 0);
+  MPI_Wait(&request, &status);
+  pthread_join(worker, NULL);
+  REQUIRE(cancelled(&status));
+}
+
 static const struct Case CASES[] = {
+    CASE(threads_claim, 2),
+    CASE(threads_wait_for_any, 2),
+    CASE(woken_by_a_thread, 2),
     CASE(threads_exchange, 2),
 };
 

@@ -1,0 +1,21 @@
+/* Makes the mistake that its argument names, on the last rank. The others wait for a message that never comes. */
+#include <mpi.h>
+#include <string.h>
+
+int main(int argc, char** argv) {
+  const char* mistake = argv[argc - 1];
+  int rank, ranks;
+  MPI_File file;
+  if (strcmp(mistake, "early") == 0) MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  if (rank < ranks - 1) MPI_Probe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  if (strcmp(mistake, "rank") == 0) MPI_Send(&rank, 1, MPI_INT, 5, 0, MPI_COMM_WORLD);
+  if (strcmp(mistake, "file") == 0) MPI_File_open(MPI_COMM_SELF, "x", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
+  if (strcmp(mistake, "abort") == 0) MPI_Abort(MPI_COMM_WORLD, 42);
+  if (strcmp(mistake, "twice") == 0) MPI_Init(&argc, &argv);
+  MPI_Finalize();
+  if (strcmp(mistake, "late") == 0) MPI_Barrier(MPI_COMM_WORLD);
+  return 0;
+}
