@@ -28,6 +28,8 @@ add_link_options(LINKER:--disable-new-dtags LINKER:--as-needed)
 # The build tree is laid out like an installed prefix, so that the same relative paths serve both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# CMake would otherwise pad each run path with empty entries, and the loader takes those for the working directory.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
 

@@ -3,6 +3,7 @@ include(MpiTests)
 
 # Optimising test code costs far more time than it saves.
 add_compile_options(-O0)
+set(CMAKE_BUILD_WITH_INSTALL_RPATH OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
 

@@ -62,6 +62,12 @@ class Starting(Case):
                 self.assertEqual((result.status, result.output, result.errors.count("mpiexec:")), (1, "", 1))
                 self.assertIn(named, result.errors)
 
+    def test_no_library_is_loaded_from_the_working_directory(self) -> None:
+        Path("decoys").mkdir()
+        for name in ("libstdc++.so.6", "libm.so.6"):
+            Path("decoys", name).write_text("not a library")
+        self.assertEqual(succeed(MPIEXEC, "-n", 1, "../rank", cwd="decoys").lines, ring_lines(1, 1))
+
     def test_every_tool_has_help_and_a_version(self) -> None:
         for tool in ("mpiexec", "mpirun", "mpicc", "mpicxx"):
             self.assertIn("Usage:", succeed(PREFIX / "bin" / tool, "--help").output)
