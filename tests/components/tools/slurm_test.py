@@ -16,6 +16,7 @@ SlurmUser=root
 ProctrackType=proctrack/linuxproc
 StateSaveLocation=/run/slurm
 SlurmdSpoolDir=/run/slurm/spool
+TmpFS=/run/slurm
 SlurmdParameters=config_overrides
 NodeName=localhost CPUs=4
 PartitionName=all Nodes=ALL Default=YES
