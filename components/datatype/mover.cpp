@@ -57,6 +57,17 @@ struct Portable {
   static void strided(std::byte* memory, std::ptrdiff_t stride, std::byte* packed, std::size_t packed_stride,
                       std::size_t width, std::size_t count) noexcept {
     with_copier(width, [=](auto copier) mutable {
+      // Such strides crowd into a few cache sets, where the lines that the processor prefetches evict each other. It
+      // finds no pattern in steps of 1, 2, 3 and so on, which visit each member of a group once.
+      if (constexpr std::size_t group = 16; stride % 512 == 0 && width <= 64) {
+        for (; count >= group; count -= group) {
+          for (std::size_t step = 1, i = 0; step <= group; i = (i + step++) % group) {
+            move(copier, displace(memory, stride, i), packed + i * packed_stride);
+          }
+          memory = displace(memory, stride, group);
+          packed += group * packed_stride;
+        }
+      }
 #pragma GCC unroll 4
       for (; count != 0; --count, memory = displace(memory, stride), packed += packed_stride) {
         move(copier, memory, packed);
@@ -115,8 +126,8 @@ struct Masked {
   }
 
   /// Records that fill at most half of their window, so that two share one move on the packed side.
-  [[WEFT_TARGET_AVX512]] static void record_pairs(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
-                                                  __mmask64 mask, std::size_t pairs) noexcept {
+  [[WEFT_TARGET_AVX512]] static std::byte* record_pairs(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
+                                                        __mmask64 mask, std::size_t pairs) noexcept {
     const auto size = static_cast<std::size_t>(_mm_popcnt_u64(mask));
     const __mmask64 both = first_bytes(2 * size);
     const __m512i places = _mm512_loadu_si512(ascending.data());
@@ -138,28 +149,34 @@ struct Masked {
         _mm512_mask_storeu_epi8(next, mask, _mm512_maskz_permutexvar_epi8(mask, scatter_second, dense));
       }
     }
+    return packed;
   }
 
-  /// Records of one window. As many as fit in a vector move together.
+  /// Records of one window. Returns the end of the packed bytes.
+  [[WEFT_TARGET_AVX512]] static std::byte* records(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
+                                                   std::uint64_t mask, std::size_t count) noexcept {
+    std::size_t done = 0;
+    if (_mm_popcnt_u64(mask) <= 32 && count >= 8) {
+      packed = record_pairs(memory, stride, packed, mask, count / 2);
+      done = count / 2 * 2;
+    }
+    for (; done < count; ++done) packed = window(displace(memory, stride, done), mask, packed);
+    return packed;
+  }
+
+  /// The same, taking as many as fit in a window for one.
   [[WEFT_TARGET_AVX512]] static void small_records(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
                                                    std::uint64_t mask, std::size_t count) noexcept {
-    const std::ptrdiff_t span = 64 - std::countl_zero(mask);
-    if (stride >= span && stride <= 32) {
-      const auto together = static_cast<std::size_t>(64 / stride);
+    if (stride >= 64 - std::countl_zero(mask) && stride <= 32) {
+      const std::ptrdiff_t together = 64 / stride;
       std::uint64_t all = 0;
-      for (std::size_t i = 0; i < together; ++i) all = all << stride | mask;
-      for (; count >= together; count -= together) {
-        packed = window(memory, all, packed);
-        memory = displace(memory, static_cast<std::ptrdiff_t>(together) * stride);
-      }
+      for (std::ptrdiff_t i = 0; i < together; ++i) all = all << stride | mask;
+      const std::size_t groups = count / static_cast<std::size_t>(together);
+      packed = records(memory, together * stride, packed, all, groups);
+      memory = displace(memory, together * stride, groups);
+      count %= static_cast<std::size_t>(together);
     }
-    if (const auto size = static_cast<std::size_t>(_mm_popcnt_u64(mask)); size <= 32 && count >= 8) {
-      record_pairs(memory, stride, packed, mask, count / 2);
-      memory = displace(memory, stride, count / 2 * 2);
-      packed += count / 2 * 2 * size;
-      count %= 2;
-    }
-    for (; count != 0; --count, memory = displace(memory, stride)) packed = window(memory, mask, packed);
+    records(memory, stride, packed, mask, count);
   }
 
   [[WEFT_TARGET_AVX512]] static void windowed(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
@@ -174,7 +191,7 @@ struct Masked {
 
   [[WEFT_TARGET_AVX512]] static void strided(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
                                              std::size_t packed_stride, std::size_t width, std::size_t count) noexcept {
-    if (packed_stride == width && stride <= 16 && static_cast<std::ptrdiff_t>(width) < stride && count >= 16) {
+    if (packed_stride == width && stride <= 32 && static_cast<std::ptrdiff_t>(width) < stride && count >= 16) {
       return small_records(memory, stride, packed, first_bytes(width), count);
     }
     Portable<D>::strided(memory, stride, packed, packed_stride, width, count);

@@ -45,7 +45,7 @@ constexpr std::array<Traits, predefined_count> table{{
     {P::double_, "MPI_DOUBLE", F::floating, S::f64, 8},
     {P::long_double, "MPI_LONG_DOUBLE", F::floating, S::f80, 16},
     {P::c_bool, "MPI_C_BOOL", F::logical, S::u8, 1},
-    {P::c_float_complex, "MPI_C_FLOAT_COMPLEX", F::complex, S::f32, 4},
+    {P::c_float_complex, "MPI_C_COMPLEX", F::complex, S::f32, 4},
     {P::c_double_complex, "MPI_C_DOUBLE_COMPLEX", F::complex, S::f64, 8},
     {P::c_long_double_complex, "MPI_C_LONG_DOUBLE_COMPLEX", F::complex, S::f80, 16},
     {P::cxx_bool, "MPI_CXX_BOOL", F::logical, S::u8, 1},

@@ -1,6 +1,7 @@
 weft_mpi_test(awkward_collectives RANKS 3 4)
 weft_mpi_test(awkward_types RANKS 1 2)
 weft_mpi_test(completion RANKS 1 2)
+weft_mpi_test(datatypes RANKS 2)
 weft_mpi_test(environment RANKS 2)
 weft_mpi_test(errors RANKS 2)
 weft_mpi_test(lifetimes RANKS 2 4)

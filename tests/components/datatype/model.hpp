@@ -111,7 +111,8 @@ class Generator {
 
   Model strided(const Model& old, std::ptrdiff_t count) {
     const std::ptrdiff_t length = between(1, old.entries.size() == 1 && between(0, 1) == 0 ? 12 : 2);
-    const std::ptrdiff_t unit = between(0, 3) == 0 ? 1 : old.type->extent();
+    const std::ptrdiff_t units[] = {1, old.type->extent(), old.type->extent(), old.entries.size() == 1 ? 512 : 8};
+    const std::ptrdiff_t unit = units[between(0, 3)];
     const std::ptrdiff_t stride = (length + between(0, 3)) * (between(0, 3) == 0 ? -1 : 1);
     Model model{make(vector(count, length, stride, unit, *old.type))};
     for (std::ptrdiff_t i = 0; i < count; ++i) model.append(old, i * stride * unit, length);
