@@ -32,7 +32,7 @@ class Communicator final : public Context {
  public:
   /// `remote` is null except for an intercommunicator. If `ids` is empty, assign_ids() follows.
   Communicator(IdRange ids, Ref<Group> group, int rank, Ref<Group> remote = nullptr)
-      : Context(0, std::move(group), rank, std::move(remote)) {
+      : Context(pending_id, std::move(group), rank, std::move(remote)) {
     if (!ids.empty()) assign_ids(ids);
   }
 

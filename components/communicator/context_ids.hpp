@@ -10,6 +10,9 @@
 
 namespace weft {
 
+/// That of a communicator whose members are still agreeing on one. It is in no range.
+inline constexpr ContextId pending_id = (ContextId{1} << 63) - 2;
+
 class IdRange {
  public:
   /// The second is for the library's own messages about it.
@@ -55,7 +58,7 @@ class IdMint {
 
  private:
   static constexpr ContextId first_free = IdRange::minted_size;
-  static constexpr ContextId slice(int world_size) noexcept { return ((ContextId{1} << 63) - first_free) / world_size; }
+  static constexpr ContextId slice(int world_size) noexcept { return (pending_id - first_free) / world_size; }
 
   ContextId next_;
   ContextId end_;

@@ -16,9 +16,10 @@ int wrap(std::int64_t coordinate, Grid::Dimension dimension) {
 }
 
 /// Finds the factors of a number with the least difference between the largest and the smallest, by branch and bound.
+/// Of two such sets, the better has the greater factors, compared from the smallest up.
 class EvenFactors {
  public:
-  EvenFactors(int product, std::size_t count) : trial_(count) {
+  EvenFactors(int product, std::size_t most) {
     for (int divisor = 1; divisor <= product / divisor; ++divisor) {
       if (product % divisor != 0) continue;
       divisors_.push_back(divisor);
@@ -28,10 +29,11 @@ class EvenFactors {
     for (const int divisor : divisors_) {
       if (divisor > 1 && largest_prime_in(divisor) == 1) primes_.push_back(divisor);
     }
-    search(0, product, product);
+    for (int rest = product; rest > 1 && trial_.size() < most; rest /= largest_prime_in(rest)) trial_.push_back(1);
+    if (!trial_.empty()) search(0, product, product);
   }
 
-  /// Largest first.
+  /// Largest first, and no more than the number has prime factors.
   const std::vector<int>& best() const noexcept { return best_; }
 
  private:
@@ -47,12 +49,17 @@ class EvenFactors {
     return found == primes_.rend() ? 1 : *found;
   }
 
-  /// The least that a factor must be for the trial to beat the best.
-  int least_useful() const { return best_.empty() ? 1 : std::max(1, trial_[0] - (best_[0] - best_.back()) + 1); }
+  /// The least that a factor must be for the trial to rival the best.
+  int least_useful() const { return best_.empty() ? 1 : best_.back() + trial_.front() - best_.front(); }
+
+  bool trial_is_better() const {
+    if (trial_.back() != least_useful()) return trial_.back() > least_useful();
+    return std::lexicographical_compare(best_.rbegin(), best_.rend(), trial_.rbegin(), trial_.rend());
+  }
 
   void search(std::size_t position, int rest, int limit) {
     if (position == trial_.size()) {
-      if (trial_.back() >= least_useful()) best_ = trial_;
+      if (trial_is_better()) best_ = trial_;
       return;
     }
     const std::size_t left = trial_.size() - position;
@@ -167,8 +174,7 @@ void choose_extents(int places, std::span<int> extents) {
     if (rest != 1) throw MpiError(ErrorClass::dims, "the given dims make {} nodes, not {}", places / rest, places);
     return;
   }
-  // An int has fewer factors above 1 than it has bits.
-  const EvenFactors factors(rest, std::min<std::size_t>(open, std::numeric_limits<int>::digits));
+  const EvenFactors factors(rest, open);
   auto next = factors.best().begin();
   for (int& extent : extents) {
     if (extent == 0) extent = next == factors.best().end() ? 1 : *next++;

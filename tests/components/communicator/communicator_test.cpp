@@ -198,6 +198,8 @@ TEST(Extents, AreAsEvenAsAnExhaustiveSearchFinds) {
 
 TEST(Extents, RespectThoseGivenAndReachTheLargestInt) {
   EXPECT_THAT(extents_for(72, {0, 2, 0}), ElementsAre(6, 2, 6));
+  EXPECT_THAT(extents_for(5040, {0, 0, 0}), ElementsAre(21, 16, 15));
+  EXPECT_THAT(extents_for(98784, Ints(5)), ElementsAre(14, 14, 9, 8, 7));
   EXPECT_THAT(extents_for(2147483647, {0, 0}), ElementsAre(2147483647, 1));
   EXPECT_EQ(extents_for(2095133040, Ints(1000)).front(), 19);  // the int with the most divisors
   EXPECT_THAT([] { extents_for(7, {0, 3}); }, fails_with(ErrorClass::dims));
