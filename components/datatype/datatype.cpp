@@ -31,14 +31,12 @@ std::ptrdiff_t checked_product(std::ptrdiff_t a, std::ptrdiff_t b) {
 
 std::ptrdiff_t Shape::lower_bound() const noexcept {
   if (lower_marker) return *lower_marker;
-  if (!upper_marker) return data_begin;
-  return size == 0 ? *upper_marker : std::min(data_begin, *upper_marker);
+  return upper_marker ? std::min(data_begin, *upper_marker) : data_begin;
 }
 
 std::ptrdiff_t Shape::extent() const {
   if (upper_marker) return checked_difference(*upper_marker, lower_bound());
-  if (size == 0) return 0;
-  const std::ptrdiff_t span = std::max<std::ptrdiff_t>(checked_difference(data_end, lower_bound()), 0);
+  const std::ptrdiff_t span = checked_difference(data_end, lower_bound());
   return checked_sum(span, (alignment - span % alignment) % alignment);
 }
 

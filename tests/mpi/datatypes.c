@@ -93,6 +93,10 @@ static int has_name(MPI_Datatype type, const char* expected) {
   return strcmp(name, expected) == 0 && length == (int)strlen(expected);
 }
 
+static void synonyms_share_a_name(void) {
+  REQUIRE(has_name(MPI_C_FLOAT_COMPLEX, "MPI_C_COMPLEX") && has_name(MPI_LONG_LONG, "MPI_LONG_LONG_INT"));
+}
+
 static void a_duplicate_is_committed_and_nameless(void) {
   MPI_Datatype type = strided(2, 2), copy;
   int* in = blank(2);
@@ -198,6 +202,7 @@ static const struct Case CASES[] = {
     CASE(contents_repeat_the_arguments, 2),
     CASE(large_counts, 2),
     CASE(fortran_kinds, 2),
+    CASE(synonyms_share_a_name, 2),
     CASE(a_duplicate_is_committed_and_nameless, 2),
     CASE(packed_data_is_received_at_absolute_addresses, 2),
     CASE(records_cross_in_pieces, 2),
