@@ -2,8 +2,8 @@
 
 # weft_mpi_test(NAME RANKS count... [SOURCES file...] [LABELS label...])
 #
-# Builds NAME.c, or SOURCES, for both ABIs, as the targets NAME_standard and NAME_mpich (NAME_mpi makes both and all that
-# they need to run). Each is run as one job for each count of ranks: the tests mpi.NAME.ABI.COUNT.
+# Builds NAME.c, or SOURCES, for both ABIs, as the targets NAME_standard and NAME_mpich (NAME_mpi makes both, and what
+# they need to run). Each runs as one job for each count of ranks: the tests mpi.NAME.ABI.COUNT.
 function(weft_mpi_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "RANKS;SOURCES;LABELS")
   if(NOT arg_SOURCES)

@@ -27,7 +27,8 @@ add_custom_command(
   COMMENT "Generating the MPI headers and entry points")
 add_custom_target(mpi_generated DEPENDS ${generated}/stamp)
 
-add_custom_target(mpi_support ${CMAKE_COMMAND} -E copy ${generated}/mpi-support.md ${PROJECT_SOURCE_DIR}/docs/mpi-support.md)
+add_custom_target(mpi_support ${CMAKE_COMMAND} -E copy ${generated}/mpi-support.md
+                                                       ${PROJECT_SOURCE_DIR}/docs/mpi-support.md)
 add_dependencies(mpi_support mpi_generated)
 
 add_library(weft_api_calls OBJECT ${call_sources})
@@ -44,7 +45,8 @@ function(add_mpi_library target abi name soversion)
   target_link_options(${target} PRIVATE LINKER:-z,defs LINKER:-z,nodelete
                                         LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${soversion})
-  set_source_files_properties(${${abi}_entries} PROPERTIES COMPILE_OPTIONS "-Wno-unused-parameter;$<$<CXX_COMPILER_ID:GNU>:-Wno-missing-attributes>")
+  set_source_files_properties(${${abi}_entries} PROPERTIES COMPILE_OPTIONS
+                              "-Wno-unused-parameter;$<$<CXX_COMPILER_ID:GNU>:-Wno-missing-attributes>")
 endfunction()
 
 add_mpi_library(mpi_abi standard mpi_abi 1)

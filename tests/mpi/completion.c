@@ -142,6 +142,23 @@ static void errors_in_statuses(void) {
   }
 }
 
+/* A test that reports a failure also says that the request is complete. */
+static void failed_tests(void) {
+  return_errors();
+  for (int form = 0; form < 3; form++) {
+    int flag = 0, code = MPI_SUCCESS, index, in;
+    MPI_Request request;
+    MPI_Irecv(&in, 1, MPI_INT, 0, 0, WORLD, &request);
+    MPI_Send(numbered(2, 0), 2, MPI_INT, 0, 0, WORLD);
+    while (!flag && code == MPI_SUCCESS) {
+      if (form == 0) code = MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
+      if (form == 1) code = MPI_Testany(1, &request, &index, &flag, MPI_STATUS_IGNORE);
+      if (form == 2) code = MPI_Testall(1, &request, &flag, MPI_STATUSES_IGNORE);
+    }
+    REQUIRE(flag && request == MPI_REQUEST_NULL && code == (form == 2 ? MPI_ERR_IN_STATUS : MPI_ERR_TRUNCATE));
+  }
+}
+
 /* A status holds sizes past 32 bits beside the mark of cancellation. */
 static void status_fields(void) {
   const MPI_Count many = 5000000001;
@@ -158,7 +175,7 @@ static void status_fields(void) {
 }
 
 static const struct Case CASES[] = {
-    CASE(any_and_some, 2),  CASE(looking_without_taking, 1), CASE(errors_in_statuses, 1),
+    CASE(any_and_some, 2),  CASE(looking_without_taking, 1), CASE(errors_in_statuses, 1), CASE(failed_tests, 1),
     CASE(status_fields, 1), CASE(inactive_requests, 2),      CASE(grequest_free, 1),
 };
 

@@ -134,8 +134,7 @@ class Search {
 
   /// Nothing if no request is active, or if none is complete and this is a test.
   std::optional<std::size_t> run(pml::Patience patience) {
-    if (is_long()) found_ = completions.find(handles_, completions.unread);
-    if (!found_) check_each();
+    is_long() ? check_in_stretches() : check(0, handles_.size());
     if (!found_ && any_pending_) {
       if (patience == pml::Patience::wait) {
         progress::wait_until([this] { return look_again(); });
@@ -151,24 +150,33 @@ class Search {
   bool any_pending() const noexcept { return any_pending_; }
 
  private:
-  /// Looking through a short array costs less than watching it.
-  bool is_long() const noexcept { return handles_.size() > 32; }
+  /// Looking through this many requests costs less than watching them.
+  static constexpr std::size_t stretch = 64;
+  bool is_long() const noexcept { return handles_.size() > stretch; }
 
-  void check_each() {
-    cursor_ = completions.end();
-    std::size_t index = is_long() && completions.resume_at < handles_.size() ? completions.resume_at : 0;
-    for (std::size_t left = handles_.size(); left > 0; --left, index = index + 1 < handles_.size() ? index + 1 : 0) {
+  void check(std::size_t begin, std::size_t end) {
+    for (std::size_t index = begin; index < end && !found_; ++index) {
       Request* request = find_request(handles_[index], element_name);
       const State state = state_of(handles_[index], request);
-      if (state == State::complete) {
-        found_ = index;
-        if (is_long()) completions.resume_at = index + 1;
-        return;
-      }
-      if (state == State::pending) {
-        any_pending_ = true;
-        if (is_long()) completions.watch(*request, index);
-      }
+      if (state == State::complete) found_ = index;
+      if (state != State::pending) continue;
+      any_pending_ = true;
+      if (is_long()) completions.watch(*request, index);
+    }
+  }
+
+  /// Polls between stretches, so that a message for a request that is watched already need not wait for the rest.
+  void check_in_stretches() {
+    std::size_t& position = completions.resume_at;
+    cursor_ = completions.end();
+    found_ = completions.find(handles_, completions.unread);
+    for (std::size_t left = handles_.size(); left > 0 && !found_;) {
+      if (position >= handles_.size()) position = 0;
+      const std::size_t length = std::min({stretch, left, handles_.size() - position});
+      check(position, position + length);
+      position = found_ ? *found_ + 1 : position + length;
+      left -= length;
+      if (!found_ && progress::poll() > 0) found_ = completions.find(handles_, completions.unread);
     }
   }
 
@@ -222,60 +230,66 @@ void detail::throw_unstartable(MPI_Request handle, const char* name) {
                 request != nullptr ? request->context() : nullptr};
 }
 
-bool test_all(RequestHandles handles, MPI_Status* statuses, Reading reading) {
+void test_all(RequestHandles handles, int& flag, MPI_Status* statuses, Reading reading) {
+  flag = 0;
   progress::flush();
   bool polled = false;
   for (const MPI_Request handle : handles) {
     const Request* request = find_request(handle, element_name);
     if (request == nullptr || request->is_complete()) continue;
-    if (std::exchange(polled, true) || !becomes_complete(request)) return false;
+    if (std::exchange(polled, true) || !becomes_complete(request)) return;
   }
+  flag = 1;
   Statuses results(statuses, reading);
   for (std::size_t i = 0; i < handles.size(); ++i) results.add(handles[i], find_request(handles[i], element_name), i);
   results.throw_any_failure();
-  return true;
 }
 
-bool complete_any(RequestHandles handles, int& index, MPI_Status* status, pml::Patience patience, Reading reading) {
+void complete_any(RequestHandles handles, int& index, int& flag, MPI_Status* status, pml::Patience patience,
+                  Reading reading) {
   Search search(handles);
   const std::optional<std::size_t> found = search.run(patience);
   index = found ? static_cast<int>(*found) : MPI_UNDEFINED;
+  flag = found || !search.any_pending() ? 1 : 0;
   if (!found) {
-    if (!search.any_pending()) write_empty_status(status);
-    return !search.any_pending();
+    if (flag != 0) write_empty_status(status);
+    return;
   }
   MPI_Request& handle = handles[*found];
   Request* request = find_request(handle, element_name);
   reading == Reading::retire ? conclude(handle, request, status)
                              : detail::conclude_unusual(handle, request, status, reading);
-  return true;
 }
 
 void complete_some(RequestHandles handles, int& count, std::span<int> indices, MPI_Status* statuses,
                    pml::Patience patience, Reading reading) {
   // The poll comes first, so that a request that is always complete cannot keep the others from completing.
-  progress::poll();
-  Search search(handles);
-  count = 0;
-  if (!search.run(patience)) {
-    if (!search.any_pending()) count = MPI_UNDEFINED;
-    return;
+  if (patience == pml::Patience::test) {
+    progress::poll_politely();
+    progress::flush();
+  } else {
+    progress::poll();
+    Search(handles).run(patience);
   }
   Statuses results(statuses, reading);
+  std::size_t completed = 0;
+  bool any_active = false;
   for (std::size_t i = 0; i < handles.size(); ++i) {
     Request* request = find_request(handles[i], element_name);
-    if (state_of(handles[i], request) != State::complete) continue;
-    indices[count++] = static_cast<int>(i);
+    const State state = state_of(handles[i], request);
+    any_active |= state != State::idle;
+    if (state != State::complete) continue;
+    indices[completed++] = static_cast<int>(i);
     results.add(handles[i], request, i);
   }
+  count = any_active ? static_cast<int>(completed) : MPI_UNDEFINED;
   results.throw_any_failure();
 }
 
-bool get_status(MPI_Request handle, MPI_Status* status) {
+void get_status(MPI_Request handle, int& flag, MPI_Status* status) {
   Request* request = find_request(handle, "request");
-  if (!becomes_complete(request)) return false;
-  detail::conclude_unusual(handle, request, status, Reading::keep);
-  return true;
+  flag = becomes_complete(request) ? 1 : 0;
+  if (flag != 0) detail::conclude_unusual(handle, request, status, Reading::keep);
 }
 
 bool is_complete(MPI_Request handle) noexcept {

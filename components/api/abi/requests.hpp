@@ -75,11 +75,12 @@ inline bool becomes_complete(const Request* request) {
   return request == nullptr || request->is_complete();
 }
 
-inline bool test(MPI_Request& handle, MPI_Status* status) {
+// The tests set their flag first, since it holds even if the request turns out to have failed.
+
+inline void test(MPI_Request& handle, int& flag, MPI_Status* status) {
   Request* request = find_request(handle, "request");
-  if (!becomes_complete(request)) return false;
-  conclude(handle, request, status);
-  return true;
+  flag = becomes_complete(request) ? 1 : 0;
+  if (flag != 0) conclude(handle, request, status);
 }
 
 inline MPI_Status* nth_status(MPI_Status* statuses, std::size_t n) noexcept {
@@ -97,13 +98,18 @@ inline void wait_all(RequestHandles handles, MPI_Status* statuses) {
   }
 }
 
-bool test_all(RequestHandles handles, MPI_Status* statuses, Reading reading);
-/// Returns whether a request was complete or none is active. `index` is MPI_UNDEFINED unless one was complete.
-bool complete_any(RequestHandles handles, int& index, MPI_Status* status, pml::Patience patience, Reading reading);
+void test_all(RequestHandles handles, int& flag, MPI_Status* statuses, Reading reading);
+/// `flag` says that a request was complete or that none is active. `index` is MPI_UNDEFINED unless one was complete.
+void complete_any(RequestHandles handles, int& index, int& flag, MPI_Status* status, pml::Patience patience,
+                  Reading reading);
+inline void wait_any(RequestHandles handles, int& index, MPI_Status* status) {
+  int flag = 0;
+  complete_any(handles, index, flag, status, pml::Patience::wait, Reading::retire);
+}
 /// `count` becomes MPI_UNDEFINED if no request is active.
 void complete_some(RequestHandles handles, int& count, std::span<int> indices, MPI_Status* statuses,
                    pml::Patience patience, Reading reading);
-bool get_status(MPI_Request handle, MPI_Status* status);
+void get_status(MPI_Request handle, int& flag, MPI_Status* status);
 /// Takes the engine lock itself, and makes no progress.
 bool is_complete(MPI_Request handle) noexcept;
 

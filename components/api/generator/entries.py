@@ -86,7 +86,7 @@ def statements(interface: Interface, function: Function) -> list[str]:
 def translation_order(expressions: dict[str, str], function: Function) -> list[str]:
     """Puts each parameter after those that its expression uses as variables."""
     variable = re.compile(r'(?<![\w.:">])\w+\b(?!::|\()')
-    uses = {name: [used for used in variable.findall(text) if used in expressions] for name, text in expressions.items()}
+    uses = {name: [it for it in variable.findall(text) if it in expressions] for name, text in expressions.items()}
     try:
         return list(graphlib.TopologicalSorter(uses).static_order())
     except graphlib.CycleError as error:
