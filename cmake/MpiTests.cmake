@@ -21,7 +21,7 @@ function(weft_mpi_test name)
     _weft_add_jobs(mpi.${name}.${abi} ${name}_${abi})
   endforeach()
   add_custom_target(${name}_mpi)
-  add_dependencies(${name}_mpi ${name}_standard ${name}_mpich mpiexec pml_ob1 btl_self btl_sm coll_basic)
+  add_dependencies(${name}_mpi ${name}_standard ${name}_mpich mpiexec pml_ob1 btl_self btl_sm coll_basic coll_sm)
 endfunction()
 
 # weft_mpi_rerun(VARIANT PROGRAMS name... MCA parameter value...)

@@ -27,8 +27,8 @@ inline Buffer share(const Buffer& whole, std::size_t index, std::size_t shares) 
   return slice(whole, index * least + std::min(index, longer), least + (index < longer ? 1 : 0));
 }
 
-/// Copies a rank's block to itself, unless it is in place. Throws if it does not fit.
-void copy_block(const Buffer& from, const Buffer& to);
+/// Copies a rank's block to itself, unless it is in place. Returns whether all of it fitted.
+[[nodiscard]] bool copy_block(const Buffer& from, const Buffer& to) noexcept;
 
 /// One side of a call: a single buffer, or one for each rank or neighbour.
 class Blocks {

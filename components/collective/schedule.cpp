@@ -15,12 +15,9 @@ bool is_same(const Buffer& one, const Buffer& other) noexcept {
 
 }  // namespace
 
-void copy_block(const Buffer& from, const Buffer& to) {
-  if (is_same(from, to)) return;
-  datatype::copy(from, to);
-  if (from.size() > to.size()) {
-    throw MpiError(ErrorClass::truncate, "this rank sends itself {} bytes and has room for {}", from.size(), to.size());
-  }
+bool copy_block(const Buffer& from, const Buffer& to) noexcept {
+  if (!is_same(from, to)) datatype::copy(from, to);
+  return from.size() <= to.size();
 }
 
 void Schedule::copy(const Buffer& from, const Buffer& to) {
@@ -68,7 +65,9 @@ void Schedule::take(const Step& step) {
   } else if (step.action == Action::receive) {
     post(Kind::receive, step);
   } else if (step.action == Action::copy) {
-    copy_block(step.source, step.data);
+    if (copy_block(step.source, step.data)) return;
+    throw MpiError(ErrorClass::truncate, "this rank sends itself {} bytes and has room for {}", step.source.size(),
+                   step.data.size());
   } else {
     op_->combine(step.source, {step.right, step.data.count, step.data.type}, step.data);
   }

@@ -25,7 +25,7 @@ class Schedule {
   void receive(const Buffer& data, int peer) { add({Action::receive, peer, data}); }
   /// Holds up the later steps until all sends and receives so far are complete.
   void wait() { steps_.push_back({Action::wait}); }
-  /// As copy_block().
+  /// As copy_block(); a block that does not fit is a failure.
   void copy(const Buffer& from, const Buffer& to);
   /// As Op::combine(), with the call's operation.
   void combine(const Buffer& left, const Buffer& right, const Buffer& out) {

@@ -2,6 +2,8 @@
 // runs often needs only a compiler fence if the rare side has the kernel interrupt it.
 #pragma once
 
+#include <atomic>
+
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,6 +23,17 @@ inline bool enable_heavy_fence(FenceScope scope) noexcept {
 inline void heavy_fence(FenceScope scope) noexcept {
   const int command = scope == FenceScope::threads ? MEMBARRIER_CMD_PRIVATE_EXPEDITED : MEMBARRIER_CMD_GLOBAL_EXPEDITED;
   syscall(SYS_membarrier, command, 0, 0);
+}
+
+/// Loads a flag that a peer sets before it sleeps, after the store that it would sleep through. The sleeper's heavy
+/// fence orders the two, if both ranks have one.
+template <class T>
+T load_after_store(const std::atomic<T>& flag, bool needs_fence) noexcept {
+  if (needs_fence) [[unlikely]] {
+    __sync_synchronize();
+  }
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  return flag.load(std::memory_order_relaxed);
 }
 
 }  // namespace weft::progress

@@ -90,6 +90,9 @@ void wait_until(Predicate done) {
 /// Sets how waits begin: whether they yield at once because ranks outnumber cores, and how long they stay awake.
 void set_patience(bool crowded, Clock::duration awake) noexcept;
 
+/// Whether ranks outnumber cores, so that spinning only keeps another from running.
+bool crowded() noexcept;
+
 /// Whether the caller is the helper thread, on which none of the program's own code may run.
 bool on_helper_thread() noexcept;
 

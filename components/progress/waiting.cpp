@@ -220,6 +220,8 @@ void poll_politely() {
   flush();
 }
 
+bool crowded() noexcept { return is_crowded; }
+
 void set_patience(bool crowded, Clock::duration awake) noexcept {
   is_crowded = crowded;
   awake_time = awake;

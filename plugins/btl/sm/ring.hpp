@@ -4,19 +4,13 @@
 
 #include <bitset>
 
+#include <weft/progress/fence.hpp>
+
 #include "layout.hpp"
 
 namespace weft::btl::sm {
 
-/// Loads a flag that a peer sets before it sleeps, after the store that it would sleep through. The sleeper's heavy
-/// fence orders the two, if both ranks have one.
-inline bool load_after_store(const std::atomic<bool>& flag, bool needs_fence) noexcept {
-  if (needs_fence) [[unlikely]] {
-    __sync_synchronize();
-  }
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  return flag.load(std::memory_order_relaxed);
-}
+using progress::load_after_store;
 
 class RingWriter {
  public:

@@ -1,0 +1,167 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include <boost/circular_buffer.hpp>
+
+#include <weft/context/group.hpp>
+#include <weft/core/list.hpp>
+#include <weft/progress/fence.hpp>
+#include <weft/progress/progress.hpp>
+
+#include "layout.hpp"
+
+namespace weft::collective::sm {
+
+class Board;
+
+/// Lets this process sleep while its threads wait at boards, and rings for other processes that do.
+class Porter final : public progress::Source {
+ public:
+  const host::Doorbell& doorbell() const noexcept { return doorbell_; }
+  bool has_heavy_fence() const noexcept { return has_heavy_fence_; }
+
+  std::size_t poll() override { return 0; }
+  int descriptor() const override { return doorbell_.descriptor(); }
+  progress::Clock::duration prepare_to_sleep() override;
+  void woke() override;
+
+  /// Those at which a thread is waiting.
+  List<Board> boards;
+
+ private:
+  host::Doorbell doorbell_;
+  bool has_heavy_fence_ = progress::enable_heavy_fence(progress::FenceScope::processes);
+  progress::Registration registration_{*this};
+};
+
+/// One rank's view of a communicator's shared memory. In each call every rank posts a note for step 0, and more if it
+/// has more to give, and reads those that concern it. Nothing is written by two ranks, and no instruction is locked.
+class Board : public Listed<> {
+ public:
+  /// What a rank has posted for this one. Valid until the step is finished.
+  struct Post {
+    std::size_t size;
+    const std::byte* payload;
+  };
+
+  Board(host::Mapping memory, const Group& members, int rank, Porter& porter);
+
+  int rank() const noexcept { return rank_; }
+  int size() const noexcept { return size_; }
+  /// Says that some member cannot be reached by a sleeper's heavy fence, so that every post needs a fence of its own.
+  void fence_every_post() noexcept { needs_fence_ = true; }
+
+  /// Waits for room, and returns where the payload of a step goes. publish() follows.
+  std::byte* reserve(std::uint32_t step, std::size_t payload_size) {
+    const Stamp stamp = call_ + step;
+    Stamp& previous = posted_[slot(stamp)];
+    if (!is_before(previous, released_)) [[unlikely]] {
+      await_release(previous);
+    }
+    previous = stamp;
+    end_leases();
+    Note& note = own_.notes[slot(stamp)];
+    offset_ = payload_size <= note.payload.size() ? Note::within : reserve_in_ring(stamp, payload_size);
+    return offset_ == Note::within ? note.payload.data() : ring_of(rank_) + offset_;
+  }
+
+  void publish(std::uint32_t step, std::size_t size, std::size_t stride) noexcept {
+    Note& note = own_.notes[slot(call_ + step)];
+    note.size = size;
+    note.offset = offset_;
+    note.stride = static_cast<std::uint32_t>(stride);
+    note.stamp.store(call_ + step, std::memory_order_release);
+    wake_sleepers();
+  }
+
+  /// Waits for a note. Throws if its writer has died.
+  Post read(int writer, std::uint32_t step) {
+    const Note& note = lanes_[writer].notes[slot(call_ + step)];
+    await(writer, note.stamp, call_ + step);
+    const std::byte* payload = note.offset == Note::within ? note.payload.data() : ring_of(writer) + note.offset;
+    return {note.size, payload + cell_of(rank_, writer) * note.stride};
+  }
+
+  /// The place of a reader's part in a payload, which has none for its writer.
+  static std::size_t cell_of(int reader, int writer) noexcept { return reader - (reader > writer ? 1 : 0); }
+
+  /// Waits for every other rank's note, asking for them all at once.
+  void await_all(std::uint32_t step) {
+    const std::size_t index = slot(call_ + step);
+    for (int writer = 0; size_ > 2 && writer < size_; ++writer) __builtin_prefetch(&lanes_[writer].notes[index]);
+    for (int writer = 0; writer < size_; ++writer) {
+      if (writer != rank_) await(writer, lanes_[writer].notes[index].stamp, call_ + step);
+    }
+    if (is_before(released_, call_)) released_ = call_;
+  }
+
+  void finish_step(std::uint32_t step) noexcept { finish_before(call_ + step + 1); }
+  void finish_reading() noexcept { finish_before(call_ + one_call); }
+  void finish_call() noexcept { finish_before(call_ += one_call); }
+
+  // For the porter. Between them, whoever can end this rank's wait rings its bell.
+  void announce_sleep() noexcept;
+  void announce_waking() noexcept;
+
+ private:
+  /// A payload in the ring that may still have readers.
+  struct Lease {
+    Stamp stamp;
+    std::uint32_t begin;
+    std::uint32_t end;
+  };
+
+  /// Neighbouring calls start far apart, so that one's later steps do not hold up the other's first.
+  static std::size_t slot(Stamp stamp) noexcept { return (stamp / one_call * 17 + stamp) % notes_per_lane; }
+  std::byte* ring_of(int rank) const noexcept { return rings_ + static_cast<std::size_t>(rank) * ring_size; }
+
+  void await(int writer, const std::atomic<Stamp>& word, Stamp due) {
+    for (unsigned spins = spins_; is_before(word.load(std::memory_order_acquire), due); --spins) {
+      if (spins == 0) return await_patiently(writer, word, due);
+    }
+  }
+  void await_patiently(int writer, const std::atomic<Stamp>& word, Stamp due);
+  void await_release(Stamp stamp);
+  void end_leases() noexcept {
+    while (!leases_.empty() && is_before(leases_.front().stamp, released_)) leases_.pop_front();
+  }
+  std::uint32_t reserve_in_ring(Stamp stamp, std::size_t size);
+
+  void finish_before(Stamp stamp) noexcept {
+    own_.finished.store(stamp, std::memory_order_release);
+    wake_sleepers();
+  }
+  void wake_sleepers() noexcept {
+    if (progress::load_after_store(header_.sleepers, needs_fence_) != 0) [[unlikely]] {
+      ring_for_sleepers();
+    }
+  }
+  void ring_for_sleepers() noexcept;
+
+  host::Mapping memory_;
+  Header& header_;
+  Lane* lanes_;
+  Lane& own_;
+  std::byte* rings_;
+  int rank_;
+  int size_;
+  unsigned spins_;
+  bool needs_fence_ = false;
+
+  Stamp call_ = one_call;
+  Stamp released_ = one_call;  // no rank has any use for notes from before this
+  std::uint32_t offset_ = 0;   // of the payload that is reserved
+  std::array<Stamp, notes_per_lane> posted_{};
+  boost::circular_buffer<Lease> leases_{notes_per_lane};
+
+  Ref<const Group> members_;
+  Porter& porter_;
+  int awaited_ = 0;
+  bool announced_ = false;
+  bool has_slept_ = false;
+};
+
+}  // namespace weft::collective::sm

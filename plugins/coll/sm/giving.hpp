@@ -1,0 +1,118 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include <weft/collective/blocks.hpp>
+#include <weft/datatype/convertor.hpp>
+
+#include "board.hpp"
+
+namespace weft::collective::sm {
+
+/// How a writer's data is cut into steps. Its readers come to the same answer from the size in its notes.
+struct Cut {
+  enum class Audience : std::uint8_t {
+    common,  ///< All read the same data.
+    equal,   ///< Each has a block of its own, of the size in the note.
+    varied,  ///< The same, but each piece of a block follows that block's size.
+    known,   ///< The same, but readers know the sizes of their blocks. The note has the total.
+  };
+
+  /// What precedes a piece for a `varied` audience.
+  static constexpr std::size_t label_size = 16;
+
+  /// For all but very many ranks.
+  static constexpr std::size_t smallest_piece = 16_KiB;
+
+  /// The most that each of `ranks` can be given in one step, with its label.
+  static std::size_t largest_piece(int ranks) noexcept {
+    return std::min<std::size_t>(64_KiB, largest_post / (ranks - 1) / line_size * line_size - line_size);
+  }
+
+  /// Each step costs the reader two cache misses, and the first delays its start, so pieces grow with the data.
+  std::size_t piece(std::size_t size) const noexcept {
+    const std::size_t wanted = size < 128_KiB ? smallest_piece : size < 512_KiB ? 32_KiB : 64_KiB;
+    if (audience == Audience::common) return wanted;
+    return std::min(audience == Audience::varied ? 32_KiB : wanted, largest);
+  }
+
+  Audience audience;
+  std::size_t largest = 0;  ///< The communicator's largest_piece().
+};
+
+/// What a rank posts in one call.
+class Giving {
+ public:
+  /// Nothing but a note, which says `size`.
+  explicit Giving(Board& board, std::size_t size = 0, std::size_t piece = 0) noexcept
+      : board_(board), size_(size), piece_(piece) {}
+  /// Pieces of `piece` bytes, and notes that say `size`.
+  Giving(Board& board, Cut::Audience audience, const Blocks& blocks, std::size_t size, std::size_t piece) noexcept
+      : board_(board), audience_(audience), blocks_(&blocks), size_(size), piece_(piece) {
+    const bool alike = audience == Cut::Audience::common || audience == Cut::Audience::equal;
+    longest_ = alike ? size : 0;
+    for (int reader = 0; !alike && reader < board.size(); ++reader) {
+      if (reader != board.rank()) longest_ = std::max(longest_, blocks[reader].size());
+    }
+  }
+
+  std::size_t size() const noexcept { return size_; }
+  std::size_t piece() const noexcept { return piece_; }
+
+  /// Posts all steps up to and including this one.
+  void post_through(std::uint32_t step) {
+    while (steps_ <= step && !is_done()) post_next();
+  }
+
+  /// Posts all that is left, once this rank has nothing more to read in the call.
+  void post_rest() {
+    post_through(0);
+    if (!is_done()) board_.finish_reading();
+    while (!is_done()) post_next();
+  }
+
+ private:
+  bool is_done() const noexcept { return steps_ > 0 && offset_ >= longest_; }
+
+  void post_next() {
+    const std::size_t length = std::min(piece_, longest_ - offset_);
+    if (audience_ == Cut::Audience::common) {
+      std::byte* payload = board_.reserve(steps_, length);
+      if (length > 0) datatype::pack(blocks_->first(), offset_, {payload, length});
+      board_.publish(steps_, size_, 0);
+    } else {
+      post_cells(length);
+    }
+    ++steps_;
+    offset_ += piece_;
+  }
+
+  void post_cells(std::size_t length) {
+    const std::size_t label = audience_ == Cut::Audience::varied ? Cut::label_size : 0;
+    const std::size_t alignment = length > line_size ? line_size : 8;
+    const std::size_t stride = (label + length + alignment - 1) & ~(alignment - 1);
+    std::byte* payload = board_.reserve(steps_, stride * (board_.size() - 1));
+    for (int reader = 0; reader < board_.size(); ++reader) {
+      if (reader == board_.rank()) continue;
+      const Buffer block = (*blocks_)[reader];
+      std::byte* cell = payload + Board::cell_of(reader, board_.rank()) * stride;
+      if (label > 0) store<std::uint64_t>(cell, block.size());
+      if (block.size() > offset_)
+        datatype::pack(block, offset_, {cell + label, std::min(length, block.size() - offset_)});
+    }
+    board_.publish(steps_, size_, stride);
+  }
+
+  Board& board_;
+  Cut::Audience audience_ = Cut::Audience::common;
+  const Blocks* blocks_ = nullptr;
+  std::size_t size_;
+  std::size_t piece_;
+  std::size_t longest_ = 0;
+  std::size_t offset_ = 0;
+  std::uint32_t steps_ = 0;
+};
+
+}  // namespace weft::collective::sm

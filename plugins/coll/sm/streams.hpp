@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include <weft/collective/call.hpp>
+#include <weft/collective/scratch.hpp>
+
+#include "giving.hpp"
+
+namespace weft::collective::sm {
+
+/// The collectives on a Board. In each, a rank streams what it gives through its ring, a piece in each step, while it
+/// reads the pieces that it takes. Short data makes one step, so a rank waits at most once.
+class Streams {
+ public:
+  explicit Streams(Board& board)
+      : board_(board),
+        rank_(board.rank()),
+        size_(board.size()),
+        largest_piece_(Cut::largest_piece(size_)),
+        has_more_(size_) {}
+
+  /// The most ranks whose pieces fit in one post.
+  static constexpr int max_ranks = largest_post / 256;
+
+  /// Returns false for a call that is better left to messages.
+  bool run(const Call& call);
+
+ private:
+  /// The ranks that this one reads from.
+  struct Writers {
+    int first = 0;
+    int end = 0;
+    Buffer own{};  ///< What this rank gives itself, if they are all the ranks.
+  };
+
+  /// As a root, says that all ranks get the result.
+  static constexpr int everyone = -1;
+
+  void barrier();
+  void bcast(const Blocks& data, int root);
+  void gather(const Blocks& mine, const Blocks& all, int root);
+  void scatter(const Blocks& all, const Buffer& mine, int root, Cut::Audience audience);
+  void alltoall(const Call& call, Cut::Audience audience);
+  void only_give(Giving giving);
+  /// `place(writer)` is the buffer for a writer's data.
+  template <class Place>
+  void move(Giving giving, Cut::Audience audience, const Writers& writers, Place place);
+  Giving give(Cut::Audience audience, const Blocks& blocks) const noexcept;
+
+  bool can_reduce(const datatype::Datatype& type) const noexcept;
+  void reduce(const Call& call, int root);
+  void reduce_by_shares(const Call& call, int root);
+  void reduce_scatter(const Blocks& operands, const Buffer& result, const Call& call);
+  void fold(Giving giving, const Buffer& mine, const Buffer& result, const Call& call);
+  void require_agreement(std::size_t size);
+
+  Board& board_;
+  int rank_;
+  int size_;
+  std::size_t largest_piece_;
+  std::vector<std::uint8_t> has_more_;  // whether each writer has another piece for this rank
+  std::vector<Buffer> shares_;
+  Scratch scratch_;
+};
+
+}  // namespace weft::collective::sm
