@@ -56,7 +56,7 @@ static MPI_Comm evens_and_odds(void) {
 
 /* Sends on each in one order and receives in the other, which goes wrong if two share a context. Frees them. */
 static void require_apart(MPI_Comm* comms, int count) {
-  MPI_Request* sends = allocate(count * sizeof *sends);
+  MPI_Request* sends = allocate(count * sizeof(MPI_Request));
   const int* values = numbered(count, 0);
   for (int i = 0; i < count; i++)
     MPI_Isend(&values[i], 1, MPI_INT, (rank_in(comms[i]) + 1) % ranks, 0, comms[i], &sends[i]);
@@ -71,7 +71,7 @@ static void require_apart(MPI_Comm* comms, int count) {
 /* Wide enough to use up the world's first ids. */
 static void many_children(void) {
   enum { COUNT = 10000 };
-  MPI_Comm* comms = allocate(COUNT * sizeof *comms);
+  MPI_Comm* comms = allocate(COUNT * sizeof(MPI_Comm));
   for (int i = 0; i < COUNT; i++) MPI_Comm_dup(WORLD, &comms[i]);
   require_apart(comms, COUNT);
 }

@@ -25,7 +25,7 @@ class ProgramKeyval : public Keyval {
   void set_proxies(void* copy, void* dispose) noexcept { copy_proxy_ = copy, dispose_proxy_ = dispose; }
 
  protected:
-  ProgramKeyval() noexcept { retain(); }
+  ProgramKeyval() { retain(); }
 
   void* copy_proxy_ = nullptr;
   void* dispose_proxy_ = nullptr;
@@ -81,7 +81,7 @@ class KeyvalFor final : public ProgramKeyval {
   }
 
  private:
-  KeyvalFor(Copy* copier, Dispose* disposer, void* state) noexcept : copy_(copier), dispose_(disposer), state_(state) {}
+  KeyvalFor(Copy* copier, Dispose* disposer, void* state) : copy_(copier), dispose_(disposer), state_(state) {}
 
   static Handle handle(ObjectId owner) noexcept { return handle_of(*Owner::find(owner)); }
   static void* stored(Attribute attribute) noexcept { return reinterpret_cast<void*>(attribute.value); }
