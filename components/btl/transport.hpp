@@ -130,6 +130,7 @@ class Receiver {
   virtual void arrived(Peer from, Bytes header, Bytes payload) = 0;
   /// Asks where a payload belongs before it is read; null means nowhere yet. A transport that then reads it straight
   /// there passes that same memory to arrived(). It stays valid until then, or until the path fails or is reset.
+  /// On an ordered path, ask at most once for a fragment, and only when all before it have arrived.
   virtual std::byte* destination(Peer from, Bytes header, std::size_t payload_size) = 0;
   /// The path is down, in both directions, until it is reset or the peer dials again. Fragments may have been lost.
   virtual void failed(Peer peer, Path& path, std::string_view reason) = 0;

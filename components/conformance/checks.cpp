@@ -163,6 +163,9 @@ void payloads_keep_to_their_place(Rig& rig) {
   for (const std::size_t size : telling_sizes(link.path.traits)) link.send(natural_start(link, size), 48, size);
   rig.settle();
   if (link.to.places.empty()) throw Skip{"it never asks for a destination"};
+  const auto& asked = link.to.asked_about;
+  const bool in_turn = asked == link.to.asked_after && std::ranges::adjacent_find(asked) == asked.end();
+  require(in_turn || !link.path.traits.ordered, "destination() was asked out of turn, or twice, on an ordered path");
   for (const auto& place : link.to.places) {
     const bool untouched = std::ranges::count(Bytes(place).last(Rank::guard_size), std::byte{0}) == Rank::guard_size;
     require(untouched, "bytes were written past the end of a destination");

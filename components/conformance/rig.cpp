@@ -86,7 +86,10 @@ std::byte* Rank::destination(Peer from, Bytes header, std::size_t payload_size) 
   const auto matches = [&, header_hash = hash(header)](const Fingerprint& sent) {
     return sent.from == from && sent.header_hash == header_hash && sent.payload_size == payload_size;
   };
-  if (std::ranges::any_of(owed, matches)) return places.emplace_back(payload_size + guard_size).data();
+  asked_after.push_back(delivered.size());
+  const auto fragment = std::ranges::find_if(owed, matches);
+  asked_about.push_back(fragment - owed.begin());
+  if (fragment != owed.end()) return places.emplace_back(payload_size + guard_size).data();
   rig_.complain("destination() was asked about a fragment that was not sent");
   return nullptr;
 }

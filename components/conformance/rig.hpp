@@ -79,6 +79,8 @@ class Rank final : public btl::Job, public btl::Receiver {
   /// What destination() has handed out, each with a guard zone after it. It answers null unless `gives_places`.
   std::list<std::vector<std::byte>> places;
   bool gives_places = false;
+  /// For each of them, the fragment's place in `owed`, and how many had arrived by then.
+  std::vector<std::size_t> asked_about, asked_after;
   std::deque<Operation> operations;
   std::vector<std::byte> address;
   std::unique_ptr<btl::Transport> transport;  // last, so that it goes before the memory that it may point into

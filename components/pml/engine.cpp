@@ -91,10 +91,21 @@ void Engine::lose(Peer peer, std::string_view reason) {
   progress::poll_within();
 }
 
-std::byte* Engine::destination_of(Remote& from, Bytes header, std::size_t payload_size) noexcept {
-  if (from.failure || header.size() != sizeof(wire::Data)) return nullptr;
-  const auto data = load<wire::Data>(header.data());
-  return data.common.type == wire::Type::data ? inbox_.destination(from, data, payload_size) : nullptr;
+std::byte* Engine::destination_of(Remote& from, Bytes header, std::size_t payload_size) {
+  if (from.failure) return nullptr;
+  try {
+    const auto common = wire::read<wire::Common>(header);
+    if (common.type == wire::Type::data) return inbox_.destination(from, wire::read<wire::Data>(header), payload_size);
+    if ((common.flags & wire::sequenced) != 0 || payload_size == 0) return nullptr;
+    if (common.type == wire::Type::opening) return inbox_.on_announced(from, header, payload_size);
+    if (common.type == wire::Type::whole) {
+      const wire::Opening opening{.envelope = wire::read<wire::Whole>(header).envelope, .size = payload_size};
+      return inbox_.on_announced(from, bytes_of(opening), payload_size);
+    }
+  } catch (const wire::Violation& violation) {
+    lose_to(from, violation);
+  }
+  return nullptr;
 }
 
 Remote& Engine::meet(Peer peer) {
@@ -108,14 +119,19 @@ void Engine::deliver_other(Remote& from, Bytes header, Bytes payload) {
   try {
     dispatch(from, header, payload);
   } catch (const wire::Violation& violation) {
-    lose(from.peer, fmt::format(": it broke the protocol, or its data was damaged on the way ({})", violation.what()));
+    lose_to(from, violation);
   }
+}
+
+void Engine::lose_to(Remote& from, const wire::Violation& violation) {
+  lose(from.peer, fmt::format(": it broke the protocol, or its data was damaged on the way ({})", violation.what()));
 }
 
 void Engine::dispatch(Remote& from, Bytes header, Bytes payload) {
   using wire::Control;
   using wire::read;
   using wire::Type;
+  if (std::exchange(from.announced, false)) return inbox_.on_continuation(from, payload);
   switch (read<wire::Common>(header).type) {
     case Type::opening:
       return inbox_.on_opening(from, header, payload);

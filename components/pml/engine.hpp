@@ -55,17 +55,19 @@ class Engine : public Pml {
   void send_later(Request& request);
 
   void deliver(Remote& from, Bytes header, Bytes payload) {
-    if (header.size() == sizeof(wire::Whole) && load<wire::Type>(header.data()) == wire::Type::whole) [[likely]] {
+    if (header.size() == sizeof(wire::Whole) && load<wire::Type>(header.data()) == wire::Type::whole && !from.announced)
+        [[likely]] {
       inbox_.on_whole(from, load<Envelope>(header.data() + offsetof(wire::Whole, envelope)), payload);
     } else {
       deliver_other(from, header, payload);
     }
   }
-  std::byte* destination_of(Remote& from, Bytes header, std::size_t payload_size) noexcept;
+  std::byte* destination_of(Remote& from, Bytes header, std::size_t payload_size);
 
  private:
   Remote& meet(Peer peer);
   void deliver_other(Remote& from, Bytes header, Bytes payload);
+  void lose_to(Remote& from, const wire::Violation& violation);
   void dispatch(Remote& from, Bytes header, Bytes payload);
 
   std::vector<std::unique_ptr<Remote>> remotes_;

@@ -90,10 +90,7 @@ void Inbox::on_data(Remote& from, const wire::Data& data, Bytes payload) {
   wire::require(
       message->request != nullptr && data.offset <= message->wanted && payload.size() <= message->wanted - data.offset,
       "it sent data that nobody asked for");
-  const datatype::Buffer& buffer = message->request->buffer();
-  if (!buffer.contiguous() || payload.data() != buffer.data() + data.offset) {
-    datatype::unpack(buffer, data.offset, payload, datatype::Sharing::other_core);
-  }
+  place(message->request->buffer(), data.offset, payload);
   message->pulled += payload.size();
   settle(*message);
 }

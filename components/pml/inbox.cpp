@@ -32,28 +32,41 @@ void Inbox::receive_claimed(Request& request, Message& message) {
 }
 
 void Inbox::on_opening(Remote& from, Bytes header, Bytes payload) {
+  if (Incoming* message = open(from, header, payload.size())) take_eager(*message, payload);
+}
+
+std::byte* Inbox::on_announced(Remote& from, Bytes opening, std::size_t payload_size) {
+  Incoming* const message = from.open = open(from, opening, payload_size);
+  from.announced = true;
+  if (message == nullptr || message->request == nullptr || message->wanted < payload_size) return nullptr;
+  const datatype::Buffer& buffer = message->request->buffer();
+  return buffer.contiguous() ? buffer.data() : nullptr;
+}
+
+Incoming* Inbox::open(Remote& from, Bytes header, std::size_t payload_size) {
   const auto opening = wire::read<wire::Opening>(header);
   const bool rendezvous = (opening.common.flags & wire::rendezvous) != 0;
   const bool paid_in_full = !rendezvous || (opening.common.flags & wire::funded) != 0;
   const bool keyed = (opening.common.flags & wire::keyed) != 0;
   wire::require(from.open == nullptr, "a message began before the last one had ended");
-  wire::require(payload.size() <= opening.size && (!paid_in_full || opening.size <= wire::max_eager_size),
+  wire::require(payload_size <= opening.size && (!paid_in_full || opening.size <= wire::max_eager_size),
                 "a message's size is impossible");
   wire::require(!keyed || (rendezvous && header.size() == sizeof(wire::MaybeKeyed<wire::Opening>)), "a key is amiss");
 
   Incoming& message = tickets_.make(*this, from, opening);
   if (keyed) message.key = wire::read<btl::Key>(header, sizeof opening);
-  message.eager_size = rendezvous ? payload.size() : opening.size;
-  charge(from, wire::cost_of(opening.common.flags, opening.size, payload.size()));
+  message.eager_size = rendezvous ? payload_size : opening.size;
+  charge(from, wire::cost_of(opening.common.flags, opening.size, payload_size));
   if (Request* request = match(opening.envelope)) {
     adopt(message, *request);
   } else if (message.is(wire::funded) && fetch_unexpected(message)) {
-    return tickets_.recycle(message);
+    tickets_.recycle(message);
+    return nullptr;
   } else {
     message.arrival = &keep(opening.envelope, opening.size, message.eager_size);
     message.arrival->rest = &message;
   }
-  take_eager(message, payload);
+  return &message;
 }
 
 void Inbox::on_continuation(Remote& from, Bytes payload) {
@@ -167,8 +180,7 @@ void Inbox::take_eager(Incoming& message, Bytes payload) {
   message.remote.open = ended ? nullptr : &message;
   if (message.request != nullptr) {
     if (offset < message.wanted) {
-      datatype::unpack(message.request->buffer(), offset,
-                       payload.first(std::min(payload.size(), message.wanted - offset)), datatype::Sharing::other_core);
+      place(message.request->buffer(), offset, payload.first(std::min(payload.size(), message.wanted - offset)));
     }
     if (ended) settle(message);
     return;

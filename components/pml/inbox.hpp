@@ -55,6 +55,8 @@ class Inbox {
   void on_data(Remote& from, const wire::Data& data, Bytes payload);
   void on_placed(Remote& from, const wire::Control& placed);
   void on_withdraw(Remote& from, const wire::Control& withdraw);
+  /// Matches a message whose first payload is still to be read. Says where that belongs, if it can be read there.
+  std::byte* on_announced(Remote& from, Bytes opening, std::size_t payload_size);
   /// Where the payload of a Data fragment belongs, if it can be read straight there.
   std::byte* destination(Remote& from, const wire::Data& data, std::size_t size) noexcept;
 
@@ -87,6 +89,11 @@ class Inbox {
     request.status = {envelope.source, envelope.tag, size};
     return size;
   }
+  /// Copies bytes into a receive's buffer, unless the transport has read them straight there.
+  static void place(const datatype::Buffer& buffer, std::size_t offset, Bytes payload) {
+    if (buffer.contiguous() && payload.data() == buffer.data() + offset) return;
+    datatype::unpack(buffer, offset, payload, datatype::Sharing::other_core);
+  }
   static std::size_t truncate(Request& request, Envelope envelope, std::size_t size);
 
   void charge(Remote& from, std::size_t cost) {
@@ -101,6 +108,8 @@ class Inbox {
   Arrival& keep(const Envelope& envelope, std::size_t size, std::size_t room);
   void discard(Arrival& arrival);
   void hand_over(Arrival& arrival, Request& request);
+  /// Null if the message is over already.
+  Incoming* open(Remote& from, Bytes header, std::size_t payload_size);
   void adopt(Incoming& message, Request& request);
   void take_eager(Incoming& message, Bytes payload);
 
