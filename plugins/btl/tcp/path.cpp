@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <sys/epoll.h>
 
+#include <weft/core/copy.hpp>
+
 #include "path.hpp"
 
 namespace weft::tcp {
@@ -15,8 +17,8 @@ namespace {
 
 /// A send that follows the last within this time, with no poll between them, belongs to a burst.
 constexpr auto burst_gap = std::chrono::microseconds(50);
-/// A burst is written once it has come to this many bytes.
-constexpr std::size_t batch_size = 96_KiB;
+/// A burst is written once it has come to this many bytes, or has filled its block.
+constexpr std::size_t batch_size = 1_MiB;
 /// Reads of one socket in one poll, so that a flood from one peer does not shut out the rest.
 constexpr std::size_t max_reads = 8;
 
@@ -42,10 +44,8 @@ std::size_t Hub::notify() {
 }
 
 Path::Path(Hub& hub, btl::Peer peer, std::size_t rail_number, Rail rail, std::size_t eager_limit)
-    : btl::Path({.eager_limit = eager_limit,
-                 .max_payload = max_payload,
-                 .in_place_from = bulk_size,
-                 .megabits = rail.megabits}),
+    : btl::Path(
+          {.eager_limit = eager_limit, .max_payload = max_payload, .in_place_from = 16_KiB, .megabits = rail.megabits}),
       hub_(hub),
       outbox_(hub.buffers, hub.ended),
       inbox_(hub.buffers, peer),
@@ -70,7 +70,7 @@ void Path::commit() {
 
 Outcome Path::send(Bytes header, Bytes payload, btl::Completion& sent) {
   if (const Outcome outcome = make_room(header.size()); outcome != Outcome::done) return outcome;
-  std::ranges::copy(header, outbox_.begin({header.size(), payload.size()}, header.size()));
+  copy_bytes(outbox_.begin({header.size(), payload.size()}, header.size()), header.data(), header.size());
   outbox_.commit();
   outbox_.lend(payload);
   write_or_hold();

@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include <weft/core/copy.hpp>
+
 #include "socket.hpp"
 #include "stream.hpp"
 
@@ -124,7 +126,7 @@ Inbox::Status Inbox::read_frames(int socket, btl::Receiver& receiver) {
   const ssize_t count = receive(socket, &staging[head_size_], wanted);
   if (count <= 0) return status_of_empty_read(count);
   const std::size_t kept = std::exchange(head_size_, 0);
-  std::copy_n(head_.begin(), kept, staging.begin());
+  copy_bytes(staging.data(), head_.data(), kept);
   return parse({staging.data(), kept + count}, std::cmp_equal(count, wanted), receiver);
 }
 
@@ -177,11 +179,12 @@ void Inbox::await_payload(Prefix prefix, Bytes start, btl::Receiver& receiver) {
   if (place == nullptr) place = (spill_ = std::make_unique_for_overwrite<std::byte[]>(size)).get();
   keep_head(start.first(prefix.head_size()));
   payload_ = {place, size};
-  filled_ = std::ranges::copy(start.subspan(prefix.head_size()), place).out - place;
+  filled_ = start.size() - prefix.head_size();
+  copy_bytes(place, start.data() + prefix.head_size(), filled_);
 }
 
 void Inbox::keep_head(Bytes head) noexcept {
-  std::ranges::copy(head, head_.begin());
+  copy_bytes(head_.data(), head.data(), head.size());
   head_size_ = head.size();
 }
 

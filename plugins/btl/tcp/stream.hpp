@@ -13,8 +13,6 @@
 namespace weft::tcp {
 
 inline constexpr std::size_t max_payload = 1_MiB;
-/// From this size, a payload goes between the socket and the user's memory with no copy in between.
-inline constexpr std::size_t bulk_size = 16_KiB;
 
 class Prefix {
  public:
@@ -129,7 +127,9 @@ class Inbox {
   void abandon() noexcept;
 
  private:
-  /// After a bulk payload another is likely, so only enough is read to find out where that one belongs.
+  /// After a bulk payload another is likely, so only enough is read to find out where that one belongs. For a smaller
+  /// one, the second system call would cost more than the copy that it saves.
+  static constexpr std::size_t bulk_size = 96_KiB;
   static constexpr std::size_t glance = 512;
 
   Status read_frames(int socket, btl::Receiver& receiver);

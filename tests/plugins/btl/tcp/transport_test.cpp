@@ -216,7 +216,7 @@ TEST_F(Tcp, FramesMayBeCutAnywhere) {
   std::mt19937 random(1);
   std::vector<std::byte> stream;
   for (int count = 0; count < 200; ++count) {
-    const Prefix prefix(1 + random() % btl::max_header_size, count % 40 == 0 ? bulk_size : random() % 3 * count);
+    const Prefix prefix(1 + random() % btl::max_header_size, count % 100 == 0 ? 128_KiB : random() % 3 * count);
     const std::size_t start = stream.size();
     stream.resize(start + prefix.head_size() + prefix.payload_size());
     const WritableBytes frame = WritableBytes(stream).subspan(start);
