@@ -10,11 +10,6 @@ namespace {
 /// Fits in the first-level cache beside the memory that streams past.
 using Staging = std::array<std::byte, 16_KiB>;
 
-/// The string move takes whole cache lines from another core without first reading them, which small stores cannot.
-void overwrite_lines(std::byte* to, const std::byte* from, std::size_t size) noexcept {
-  asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
-}
-
 }  // namespace
 
 void convert(const Mover& mover, const Buffer& buffer, std::size_t offset, WritableBytes piece) noexcept {
@@ -33,7 +28,7 @@ void pack_gapped(const Buffer& buffer, std::size_t offset, WritableBytes out, Sh
   for (std::size_t done = 0; done < out.size(); done += staging.size()) {
     const std::size_t size = std::min(staging.size(), out.size() - done);
     convert(mover, buffer, offset + done, {staging.data(), size});
-    overwrite_lines(&out[done], staging.data(), size);
+    stream_bytes(&out[done], staging.data(), size);
   }
 }
 

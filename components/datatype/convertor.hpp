@@ -23,11 +23,16 @@ void convert(const Mover& mover, const Buffer& buffer, std::size_t offset, Writa
 void pack_gapped(const Buffer& buffer, std::size_t offset, WritableBytes out, Sharing sharing) noexcept;
 void unpack_gapped(const Buffer& buffer, std::size_t offset, Bytes in, Sharing sharing) noexcept;
 
+[[gnu::always_inline]] inline void copy_run(std::byte* to, const std::byte* from, std::size_t size,
+                                            Sharing sharing) noexcept {
+  sharing == Sharing::other_core&& size > 2_KiB ? stream_bytes(to, from, size) : copy_bytes(to, from, size);
+}
+
 /// Fills `out` with the packed bytes from `offset` on.
 inline void pack(const Buffer& buffer, std::size_t offset, WritableBytes out,
                  Sharing sharing = Sharing::this_core) noexcept {
   if (buffer.contiguous()) [[likely]] {
-    copy_bytes(out.data(), buffer.data() + offset, out.size());
+    copy_run(out.data(), buffer.data() + offset, out.size(), sharing);
   } else {
     pack_gapped(buffer, offset, out, sharing);
   }
@@ -36,7 +41,7 @@ inline void pack(const Buffer& buffer, std::size_t offset, WritableBytes out,
 /// Stores `in` as the packed bytes from `offset` on. Never writes to the gaps.
 inline void unpack(const Buffer& buffer, std::size_t offset, Bytes in, Sharing sharing = Sharing::this_core) noexcept {
   if (buffer.contiguous()) [[likely]] {
-    copy_bytes(buffer.data() + offset, in.data(), in.size());
+    copy_run(buffer.data() + offset, in.data(), in.size(), sharing);
   } else {
     unpack_gapped(buffer, offset, in, sharing);
   }

@@ -26,7 +26,7 @@ class BoundEngine : public Engine {
     if (room.outcome != btl::Outcome::done || room.payload.size() != payload.size()) [[unlikely]] {
       return false;
     }
-    copy_bytes(room.payload.data(), payload.data(), payload.size());
+    datatype::copy_run(room.payload.data(), payload.data(), payload.size(), datatype::Sharing::other_core);
     // Field by field: the envelope was just stored that way, and a wider load would stall on it.
     store(room.header, wire::Common{wire::Type::whole});
     store(room.header + offsetof(wire::Whole, envelope.context), envelope.context);

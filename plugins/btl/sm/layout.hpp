@@ -16,7 +16,7 @@ inline constexpr std::size_t line_size = 64;
 /// Cores fetch lines in twos, so what different ranks write is kept this far apart.
 inline constexpr std::size_t apart = 2 * line_size;
 
-inline constexpr std::size_t ring_lines = 128;
+inline constexpr std::size_t ring_lines = 256;
 inline constexpr std::size_t max_record_lines = 20;
 inline constexpr std::size_t chunk_size = 64_KiB;
 inline constexpr std::size_t chunks = 32;
@@ -25,14 +25,31 @@ inline constexpr std::size_t max_ranks = std::size_t{1} << 20;
 constexpr std::size_t lines_for(std::size_t bytes) noexcept { return (bytes + line_size - 1) / line_size; }
 
 /// The first word of a record, written last. The header follows it, and then the payload unless that is pooled.
-struct alignas(8) Mark {
-  enum Flag : std::uint8_t { present = 1, pooled = 2, upward = 4 };
+/// It is put together in a register: a wide load of narrow stores would wait for every cache miss before them.
+class Mark {
+ public:
+  Mark() = default;
+  /// `position` counts lines since the ring began. For the baton it is that of the ring record that comes after it.
+  Mark(std::uint64_t position, bool upward, std::size_t header_size, std::size_t payload_size) noexcept
+      : bits_(stamp(position) | std::uint64_t{upward} << 14 | header_size << 16 | payload_size << 24) {}
 
-  std::uint16_t position;  ///< In lines since the ring began. For the baton: of the ring record that comes after it.
-  std::uint8_t flags;
-  std::uint8_t header_size;
-  std::uint16_t payload_size;  ///< One less than that if pooled, to fit a whole chunk.
-  std::uint16_t pool_line;
+  Mark pooled_at(std::size_t offset) const noexcept { return Mark(bits_ | pooled_bit | offset / line_size << 44); }
+
+  bool is_at(std::uint64_t position) const noexcept { return (bits_ & stamp(~std::uint64_t{0})) == stamp(position); }
+  bool is_upward() const noexcept { return (bits_ >> 14 & 1) != 0; }
+  bool is_pooled() const noexcept { return (bits_ & pooled_bit) != 0; }
+  std::size_t header_size() const noexcept { return bits_ >> 16 & 0xff; }
+  std::size_t payload_size() const noexcept { return bits_ >> 24 & 0xfffff; }
+  std::size_t pool_offset() const noexcept { return (bits_ >> 44) * line_size; }
+
+ private:
+  static constexpr std::uint64_t pooled_bit = 1 << 15;
+  /// Never 0, which is an empty line.
+  static constexpr std::uint64_t stamp(std::uint64_t position) noexcept { return (position & 0x1fff) | 0x2000; }
+
+  explicit Mark(std::uint64_t bits) noexcept : bits_(bits) {}
+
+  std::uint64_t bits_ = 0;
 };
 
 struct alignas(line_size) Line {
@@ -70,11 +87,12 @@ struct Home {
   /// A bit for each rank that has knocked.
   alignas(apart) std::array<std::atomic<std::uint64_t>, max_ranks / 64> knockers;
   /// The owner's larger payloads, for all its peers.
-  alignas(host::SharedFile::alignment) std::array<std::byte, chunks * chunk_size> pool;
+  alignas(4_KiB) std::array<std::byte, chunks * chunk_size> pool;
 };
 
 constexpr std::size_t pair_offset(Peer higher) noexcept {
-  return sizeof(Home) + static_cast<std::size_t>(higher) * host::SharedFile::alignment;
+  constexpr std::size_t slot = host::SharedFile::alignment;
+  return (sizeof(Home) / slot + 1 + static_cast<std::size_t>(higher)) * slot;
 }
 
 /// What a rank publishes.

@@ -16,6 +16,15 @@ constexpr std::size_t piece_for(std::size_t payload_size) noexcept {
   return payload_size < 128_KiB ? 16_KiB : payload_size < 512_KiB ? 32_KiB : chunk_size;
 }
 
+enum class Use : bool { reading, writing };
+
+/// Asks for all the lines of a short payload at once; copying it would miss them a few at a time. A long copy streams.
+template <Use use>
+void prefetch_short(Bytes payload) noexcept {
+  if (payload.size() > 2_KiB) return;
+  for (std::size_t at = 0; at < payload.size(); at += line_size) __builtin_prefetch(&payload[at], use == Use::writing);
+}
+
 }  // namespace
 
 Local::Local(Peer own_rank, Peer ranks, bool may_copy_through_kernel)
@@ -42,7 +51,7 @@ SharedPath::SharedPath(Local& local, Peer peer, const Address& address, const Tr
       writer_(local.rank < peer ? pair_.as<Pair>().upward : pair_.as<Pair>().downward),
       reader_(local.rank < peer ? pair_.as<Pair>().downward : pair_.as<Pair>().upward),
       memory_(address.file.process, local.kernel_copy),
-      direction_(local.rank < peer ? Mark::upward : 0),
+      writes_upward_(local.rank < peer),
       holds_baton_(local.rank < peer),
       needs_fence_(local.address.heavy_fence == 0 || address.heavy_fence == 0) {}
 
@@ -66,9 +75,9 @@ Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
     const Pool::Supply supply = local_.pool.prepare(client_, size);
     if (supply == Pool::Supply::over_share) return refuse();
     if (supply == Pool::Supply::ready) {
-      std::byte* header = offer(lines_for(prefix), header_size, size - 1).header;
-      mark_.flags |= Mark::pooled;
-      mark_.pool_line = local_.pool.next_line();
+      std::byte* header = offer(lines_for(prefix), header_size, size).header;
+      mark_ = mark_.pooled_at(local_.pool.next_offset());
+      prefetch_short<Use::writing>({local_.pool.next(), size});
       return {Outcome::done, header, {local_.pool.next(), size}};
     }
     size = std::min(size, max_record_lines * line_size - prefix);  // slower, but no peer waits for another
@@ -78,8 +87,7 @@ Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
 
 inline Room SharedPath::offer(std::size_t lines, std::size_t header_size, std::size_t payload_size) noexcept {
   lines_ = lines == 1 && holds_baton_ ? 0 : lines;
-  mark_ = {static_cast<std::uint16_t>(writer_.position()), static_cast<std::uint8_t>(Mark::present | direction_),
-           static_cast<std::uint8_t>(header_size), static_cast<std::uint16_t>(payload_size), 0};
+  mark_ = Mark(writer_.position(), writes_upward_, header_size, payload_size);
   first_ = lines_ == 0 ? &baton_ : &writer_.next();
   std::byte* body = first_->body();
   return {Outcome::done, body, {body + header_size, payload_size}};
@@ -94,7 +102,7 @@ Room SharedPath::refuse() noexcept {
 void SharedPath::commit() {
   writer_.publish(*first_, mark_, lines_);
   holds_baton_ &= lines_ != 0;
-  if ((mark_.flags & Mark::pooled) != 0) local_.pool.take(client_, mark_.payload_size + 1U, writer_.written());
+  if (mark_.is_pooled()) local_.pool.take(client_, mark_.payload_size(), writer_.written());
   if (!load_after_store(writer_.ring().watched, needs_fence_)) [[unlikely]] {
     knock();
   }
@@ -114,16 +122,16 @@ std::size_t SharedPath::drain(Receiver& receiver) {
       break;
     }
 
-    const Bytes header{line->body(), mark.header_size};
-    const bool pooled = (mark.flags & Mark::pooled) != 0;
-    const std::size_t lines = lines_for(sizeof(Mark) + header.size() + (pooled ? 0 : mark.payload_size));
-    const std::size_t pool_offset = mark.pool_line * line_size;
-    const Bytes payload = pooled ? Bytes{peer_home_.as<Home>().pool.data() + pool_offset, mark.payload_size + 1U}
-                                 : Bytes{line->body() + header.size(), mark.payload_size};
+    const Bytes header{line->body(), mark.header_size()};
+    const bool pooled = mark.is_pooled();
+    const std::size_t lines = lines_for(sizeof(Mark) + header.size() + (pooled ? 0 : mark.payload_size()));
+    const std::size_t pool_offset = mark.pool_offset();
+    const Bytes payload = pooled ? Bytes{peer_home_.as<Home>().pool.data() + pool_offset, mark.payload_size()}
+                                 : Bytes{line->body() + header.size(), mark.payload_size()};
     if (lines > max_record_lines || pool_offset + payload.size() > sizeof(Home::pool)) [[unlikely]] {
       throw Error("the memory shared with rank {} has been overwritten", peer_);
     }
-    if (fragments > 0 || pooled) __builtin_prefetch(&reader_.next(pooled ? 1 : 8));
+    if (pooled) prefetch_short<Use::reading>(payload);
     receiver.arrived(peer_, header, payload);
 
     holds_baton_ |= in_baton;

@@ -65,7 +65,7 @@ class SharedPath final : public Path {
 
   bool baton_has_come() const noexcept {
     const Mark mark = baton_.mark.load(std::memory_order_acquire);
-    return !holds_baton_ && (mark.flags & Mark::upward) != direction_ && reader_.is_next(mark);
+    return !holds_baton_ && mark.is_upward() != writes_upward_ && reader_.is_next(mark);
   }
   Room reserve_larger(std::size_t header_size, std::size_t payload_size);
   Room offer(std::size_t lines, std::size_t header_size, std::size_t payload_size) noexcept;
@@ -89,7 +89,7 @@ class SharedPath final : public Path {
   Line* first_ = nullptr;
   std::size_t lines_ = 0;  // 0 for the baton
 
-  std::uint8_t direction_;  // Mark::upward or 0, for what this rank writes
+  bool writes_upward_;
   bool holds_baton_;
   bool needs_fence_;
   bool refused_ = false;

@@ -33,11 +33,11 @@ class Pool {
     return client.turn == turn_ && size <= end_ - next_ ? Supply::ready : prepare_slowly(client, size);
   }
   std::byte* next() const noexcept { return memory_ + next_; }
-  std::uint16_t next_line() const noexcept { return static_cast<std::uint16_t>(next_ / line_size); }
+  std::size_t next_offset() const noexcept { return next_; }
 
   /// Takes the prepared bytes, until the client's peer has read this many records.
   void take(Client& client, std::size_t size, std::uint64_t records) noexcept {
-    next_ += lines_for(size) * line_size;
+    next_ = std::min(end_, next_ + lines_for(size) * line_size + (size < 4_KiB ? gap : 0));
     holds_[current_][client.hold].until = records;
   }
 
@@ -48,7 +48,10 @@ class Pool {
   };
 
   /// Keeps a stream within the cache, and stops one reader that is away from taking the whole pool.
-  static constexpr std::size_t share = 6;
+  static constexpr std::size_t share = 8;
+  static constexpr std::size_t least_rotation = 4;
+  /// Left after a short payload, so that its reader's prefetcher does not take the lines that the next one will need.
+  static constexpr std::size_t gap = 8 * line_size;
 
   [[gnu::noinline]] Supply prepare_slowly(Client& client, std::size_t size) {
     if (client.chunks_held >= share) {
@@ -66,8 +69,12 @@ class Pool {
 
   /// Retires the current chunk for the oldest free one, or else one that was never used.
   bool turn_over() {
-    const auto reusable =
-        std::ranges::find_if(retired_, [this](std::size_t chunk) { return drop_passed(chunk, true); });
+    const auto oldest_free = [this](bool look_again) {
+      return std::ranges::find_if(retired_, [&](std::size_t chunk) { return drop_passed(chunk, look_again); });
+    };
+    // Looking at a reader's position is a cache miss for both, so a few chunks take turns between two looks.
+    auto reusable = oldest_free(false);
+    if (reusable == retired_.end() && touched_ >= least_rotation) reusable = oldest_free(true);
     if (reusable == retired_.end() && touched_ == chunks) return false;
     const bool had_one = end_ > 0;
     const std::size_t previous = current_;

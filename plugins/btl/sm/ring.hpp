@@ -32,7 +32,7 @@ class RingWriter {
 
   /// `first` is next(), or else the baton, which takes no lines.
   void publish(Line& first, Mark mark, std::size_t lines) noexcept {
-    if (lines > 1 || may_mislead_.any()) [[unlikely]] {
+    if (lines > 1 || misleading_) [[unlikely]] {
       clear_way(lines);
     }
     first.mark.store(mark, std::memory_order_release);
@@ -49,6 +49,7 @@ class RingWriter {
       ring_.lines[after].mark.store({}, std::memory_order_relaxed);
       may_mislead_[after] = false;
     }
+    misleading_ = may_mislead_.any();
   }
 
   Ring& ring_;
@@ -56,6 +57,7 @@ class RingWriter {
   std::uint64_t written_ = 0;
   std::uint64_t free_until_ = ring_lines;
   std::uint64_t read_ = 0;
+  bool misleading_ = false;  // whether any line may
   std::bitset<ring_lines> may_mislead_;
 };
 
@@ -65,9 +67,7 @@ class RingReader {
 
   Ring& ring() const noexcept { return ring_; }
   Line& next(std::size_t ahead = 0) const noexcept { return ring_.lines[(position_ + ahead) % ring_lines]; }
-  bool is_next(Mark mark) const noexcept {
-    return mark.position == static_cast<std::uint16_t>(position_) && (mark.flags & Mark::present) != 0;
-  }
+  bool is_next(Mark mark) const noexcept { return mark.is_at(position_); }
   void advance(std::size_t lines) noexcept {
     position_ += lines;
     ++read_;
