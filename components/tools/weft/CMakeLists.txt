@@ -2,13 +2,14 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(weft_tool ${sources})
+target_include_directories(weft_tool PRIVATE .)
 set_target_properties(weft_tool PROPERTIES OUTPUT_NAME weft)
 target_link_libraries(weft_tool PRIVATE weft_conformance weft_substitution CLI11::CLI11 nlohmann_json::nlohmann_json
                                         ${YAML_CPP_LIBRARIES})
-# These spend no time worth saving, and their libraries are slow to optimise.
-set_source_files_properties(main.cpp info.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# It spends no time worth saving, and its libraries are slow to optimise.
+target_compile_options(weft_tool PRIVATE -O0)
 install(TARGETS weft_tool RUNTIME DESTINATION bin)
 
 # Rewrites docs/parameters.md. weft_add_plugin makes it depend on each plugin.

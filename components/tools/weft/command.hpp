@@ -16,7 +16,9 @@ namespace weft::tool {
 
 struct Option {
   std::string names;  ///< Such as "-n,--ranks". A name with no dash is a positional argument.
-  std::variant<bool*, int*, double*, std::string*, std::vector<std::string>*> target;  ///< A bool makes it a flag.
+  /// A bool makes it a flag. A vector of vectors gets the words of each occurrence apart.
+  std::variant<bool*, int*, double*, std::string*, std::vector<std::string>*, std::vector<std::vector<std::string>>*>
+      target;
   std::string help;
   std::string value_name;  ///< For --help, such as "FILE".
   bool required = false;
@@ -31,6 +33,8 @@ class Command {
   virtual std::vector<Option> options() = 0;
   /// For a command that runs a program: where to put the first word that is no option, and all that follow it.
   virtual std::vector<std::string>* program() { return nullptr; }
+  /// For one that has positional arguments as well as a program: where to put all that follows "--".
+  virtual std::vector<std::string>* after_dashes() { return nullptr; }
   /// Returns the exit status. An exception is printed, and gives status 1.
   virtual int run(const Sources& sources) = 0;
 };

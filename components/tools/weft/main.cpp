@@ -61,6 +61,22 @@ int run_parsed(const CLI::App& app, Command& command, Sources& sources) {
   return status;
 }
 
+/// The words for CLI11, which wants them last first. Takes off a program that follows "--", and before it lets long
+/// options have one dash, as mpiexec does.
+std::vector<std::string> words_to_parse(const CLI::App& app, std::vector<std::string> words) {
+  const auto entry = words.empty() ? subcommands().end() : subcommands().find(words.front());
+  if (auto* const program = entry != subcommands().end() ? entry->second.command->after_dashes() : nullptr) {
+    const auto dashes = std::ranges::find(words, "--");
+    if (dashes != words.end()) program->assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+    const CLI::App& command = *app.get_subcommand(entry->first);
+    for (std::string& word : words) {
+      if (word.starts_with('-') && command.get_option_no_throw('-' + word) != nullptr) word.insert(0, "-");
+    }
+  }
+  return {words.rbegin(), words.rend()};
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Inspects and exercises Weft, an MPI library made of plugins.", "weft");
   app.set_version_flag("--version", fmt::format("weft {}", version));
@@ -68,7 +84,7 @@ int run(int argc, char** argv) {
   Sources sources;
   for (auto& [name, entry] : subcommands()) describe(*app.add_subcommand(name, entry.summary), *entry.command, sources);
   try {
-    app.parse(argc, argv);
+    app.parse(words_to_parse(app, {argv + 1, argv + argc}));
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : usage_error;
   }

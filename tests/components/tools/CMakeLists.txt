@@ -5,7 +5,11 @@ weft_unit_test(placement SOURCES placement_test.cpp ${mpiexec_sources}/binding.c
                          LIBRARIES weft::runtime weft_substitution)
 target_include_directories(placement_test PRIVATE ${mpiexec_sources})
 
-set(scripts mpiexec endings pmi hydra slurm)
+set(compare_sources ${PROJECT_SOURCE_DIR}/components/tools/weft/compare)
+weft_unit_test(statistics SOURCES statistics_test.cpp ${compare_sources}/statistics.cpp)
+target_include_directories(statistics_test PRIVATE ${compare_sources})
+
+set(scripts mpiexec endings pmi hydra slurm compare)
 if(NOT WEFT_SANITIZE)
   list(APPEND scripts install)
 endif()

@@ -1,5 +1,6 @@
 """Two hosts, which are network namespaces, under MPICH's Hydra."""
 
+import json
 from pathlib import Path
 
 from support import MPIEXEC, WEFT, Case, main_in_namespaces, ring_lines, run, succeed
@@ -58,6 +59,16 @@ class Hydra(Case):
     def test_the_time_limit_is_handed_over(self) -> None:
         result = run(MPIEXEC, *self.remote, "--host", "one,two", "--timeout", 2, "./rank", "wait")
         self.assertEqual(result.status, 124, result)
+
+    def test_variants_are_compared_across_hosts(self) -> None:
+        succeed(WEFT, "compare", *self.remote, "--host", "one,two", "--vary", "pml", "ob1", "dr", "uniq",
+                "--vary", "btl", "self,sm", "self,tcp", "--rounds", 1, "--rows", "latency:8,256K", "--out", "out")
+        results = json.loads(Path("out/results.json").read_text())
+        self.assertEqual(results["hosts"], ["one", "two"])
+        self.assertEqual([variant["runs"][0]["plugins"] for variant in results["variants"][1::2]],
+                         [[f"pml/{pml}", "tcp:wire"] for pml in ("ob1", "dr", "uniq")])
+        for variant in results["variants"][::2]:
+            self.assertIn("no transport reaches", variant["failure"])
 
     def test_without_hydra_mpiexec_says_what_it_needs(self) -> None:
         self.assert_ended(run("env", "PATH=/absent", MPIEXEC, "--host", "two", "./rank"), 1, "mpiexec.hydra is not in")
