@@ -5,6 +5,7 @@ weft_mpi_test(over_tcp RANKS 2 3)
 foreach(pml ob1 uniq dr)
   weft_mpi_rerun(${pml} PROGRAMS over_tcp MCA btl self,tcp pml ${pml})
 endforeach()
+weft_mpi_rerun(tcp PROGRAMS send_modes matching completion lifetimes threads awkward_types MCA btl self,tcp)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_test(NAME networks COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/networks_test.py)

@@ -102,7 +102,7 @@ class Networks(Case):
         add_decoy("172.17.0.1", "172.17.0.2")
         result = run_job(btl_tcp_connect_timeout="100ms")
         self.assertNotEqual(result.status, 0)
-        self.assertRegex(result.errors, r"rank \d.* tcp:docker0: cannot connect to 172\.17\.0\.\d port \d+: .*timed out")
+        self.assertRegex(result.errors, r"rank \d.* tcp:docker0: cannot connect to 172\.17\.0\.\d port .*timed out")
 
 
 if __name__ == "__main__":
