@@ -20,11 +20,20 @@ inline constexpr std::size_t ring_lines = 256;
 inline constexpr std::size_t max_record_lines = 20;
 inline constexpr std::size_t chunk_size = 64_KiB;
 inline constexpr std::size_t chunks = 32;
+inline constexpr std::size_t pool_size = chunks * chunk_size;
+inline constexpr std::size_t shuttle_size = 128_KiB;
+inline constexpr std::size_t shuttles = 8;
 inline constexpr std::size_t max_ranks = std::size_t{1} << 20;
 
 constexpr std::size_t lines_for(std::size_t bytes) noexcept { return (bytes + line_size - 1) / line_size; }
 
-/// The first word of a record, written last. The header follows it, and then the payload unless that is pooled.
+/// Where a payload lies that is not in its record: in the writer's Home, or in the reader's.
+struct Place {
+  std::size_t offset;
+  bool is_readers;
+};
+
+/// The first word of a record, written last. The header follows it, and then the payload unless that has a Place.
 /// It is put together in a register: a wide load of narrow stores would wait for every cache miss before them.
 class Mark {
  public:
@@ -33,17 +42,22 @@ class Mark {
   Mark(std::uint64_t position, bool upward, std::size_t header_size, std::size_t payload_size) noexcept
       : bits_(stamp(position) | std::uint64_t{upward} << 14 | header_size << 16 | payload_size << 24) {}
 
-  Mark pooled_at(std::size_t offset) const noexcept { return Mark(bits_ | pooled_bit | offset / line_size << 44); }
+  /// `hands_over` gives the reader the shuttle that the place is in.
+  Mark placed(Place place, bool hands_over) const noexcept {
+    return Mark(bits_ | placed_bit | std::uint64_t{hands_over} << 42 | std::uint64_t{place.is_readers} << 43 |
+                place.offset / line_size << 44);
+  }
 
   bool is_at(std::uint64_t position) const noexcept { return (bits_ & stamp(~std::uint64_t{0})) == stamp(position); }
   bool is_upward() const noexcept { return (bits_ >> 14 & 1) != 0; }
-  bool is_pooled() const noexcept { return (bits_ & pooled_bit) != 0; }
+  bool is_placed() const noexcept { return (bits_ & placed_bit) != 0; }
+  bool hands_over() const noexcept { return (bits_ >> 42 & 1) != 0; }
   std::size_t header_size() const noexcept { return bits_ >> 16 & 0xff; }
-  std::size_t payload_size() const noexcept { return bits_ >> 24 & 0xfffff; }
-  std::size_t pool_offset() const noexcept { return (bits_ >> 44) * line_size; }
+  std::size_t payload_size() const noexcept { return bits_ >> 24 & 0x3ffff; }
+  Place place() const noexcept { return {(bits_ >> 44) * line_size, (bits_ >> 43 & 1) != 0}; }
 
  private:
-  static constexpr std::uint64_t pooled_bit = 1 << 15;
+  static constexpr std::uint64_t placed_bit = 1 << 15;
   /// Never 0, which is an empty line.
   static constexpr std::uint64_t stamp(std::uint64_t position) noexcept { return (position & 0x1fff) | 0x2000; }
 
@@ -86,8 +100,8 @@ struct Home {
   std::atomic<bool> asleep;
   /// A bit for each rank that has knocked.
   alignas(apart) std::array<std::atomic<std::uint64_t>, max_ranks / 64> knockers;
-  /// The owner's larger payloads, for all its peers.
-  alignas(4_KiB) std::array<std::byte, chunks * chunk_size> pool;
+  /// The owner's larger payloads: the pool for all its peers, and then its shuttles.
+  alignas(4_KiB) std::array<std::byte, pool_size + shuttles * shuttle_size> payloads;
 };
 
 constexpr std::size_t pair_offset(Peer higher) noexcept {

@@ -25,6 +25,10 @@ void prefetch_short(Bytes payload) noexcept {
   for (std::size_t at = 0; at < payload.size(); at += line_size) __builtin_prefetch(&payload[at], use == Use::writing);
 }
 
+[[noreturn]] void throw_overwritten(Peer peer) {
+  throw Error("the memory shared with rank {} has been overwritten", peer);
+}
+
 }  // namespace
 
 Local::Local(Peer own_rank, Peer ranks, bool may_copy_through_kernel)
@@ -33,8 +37,7 @@ Local::Local(Peer own_rank, Peer ranks, bool may_copy_through_kernel)
       file("weft-sm", pair_offset(ranks)),
       home(file.map(0, sizeof(Home))),
       address{host::Neighbourhood::of_this_process(), file.address(), doorbell.address(),
-              progress::enable_heavy_fence(progress::FenceScope::processes)},
-      pool(home.as<Home>().pool.data()) {}
+              progress::enable_heavy_fence(progress::FenceScope::processes)} {}
 
 SharedPath::SharedPath(Local& local, Peer peer, const Address& address, const Traits& declared)
     : SharedPath(local, peer, address, declared, host::SharedFile(address.file)) {}
@@ -72,14 +75,14 @@ Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
   std::size_t size = piece_for(payload_size);
   if (size > 0 && lines_for(prefix + size) > inline_lines) {
     if (!has_room(lines_for(prefix))) return refuse();
-    const Pool::Supply supply = local_.pool.prepare(client_, size);
-    if (supply == Pool::Supply::over_share) return refuse();
-    if (supply == Pool::Supply::ready) {
-      std::byte* header = offer(lines_for(prefix), header_size, size).header;
-      mark_ = mark_.pooled_at(local_.pool.next_offset());
-      prefetch_short<Use::writing>({local_.pool.next(), size});
-      return {Outcome::done, header, {local_.pool.next(), size}};
+    if (const auto shuttle = shuttles_.room_for(payload_size)) {
+      const auto [place, room] = *shuttle;
+      size = std::min(size, room);
+      return offer_at(place, header_size, size, size == payload_size || room - size < line_size);
     }
+    const Pool::Supply supply = local_.pool.prepare(client_, size);
+    if (supply == Pool::Supply::ready) return offer_at({local_.pool.next(), false}, header_size, size, false);
+    if (supply == Pool::Supply::over_share) return refuse();
     size = std::min(size, max_record_lines * line_size - prefix);  // slower, but no peer waits for another
   }
   return has_room(lines_for(prefix + size)) ? offer(lines_for(prefix + size), header_size, size) : refuse();
@@ -93,6 +96,16 @@ inline Room SharedPath::offer(std::size_t lines, std::size_t header_size, std::s
   return {Outcome::done, body, {body + header_size, payload_size}};
 }
 
+inline Room SharedPath::offer_at(Place place, std::size_t header_size, std::size_t payload_size,
+                                 bool hands_over) noexcept {
+  std::byte* header = offer(lines_for(sizeof(Mark) + header_size), header_size, payload_size).header;
+  mark_ = mark_.placed(place, hands_over);
+  const WritableBytes payload{&(place.is_readers ? peer_home_ : local_.home).as<Home>().payloads[place.offset],
+                              payload_size};
+  if (place.offset < pool_size) prefetch_short<Use::writing>(payload);
+  return {Outcome::done, header, payload};
+}
+
 Room SharedPath::refuse() noexcept {
   refused_ = true;
   read_when_refused_ = writer_.read();
@@ -102,10 +115,29 @@ Room SharedPath::refuse() noexcept {
 void SharedPath::commit() {
   writer_.publish(*first_, mark_, lines_);
   holds_baton_ &= lines_ != 0;
-  if (mark_.is_pooled()) local_.pool.take(client_, mark_.payload_size(), writer_.written());
+  if (mark_.is_placed()) take_place();
   if (!load_after_store(writer_.ring().watched, needs_fence_)) [[unlikely]] {
     knock();
   }
+}
+
+[[gnu::noinline]] void SharedPath::take_place() noexcept {
+  if (mark_.place().offset >= pool_size) return shuttles_.fill(mark_.payload_size(), mark_.hands_over());
+  local_.pool.take(client_, mark_.payload_size(), writer_.written());
+
+  constexpr std::uint32_t answers_for_a_shuttle = 4;
+  const bool earned = std::exchange(answering_, false) && ++answers_ == answers_for_a_shuttle;
+  if (earned && local_.shuttles_given < shuttles)
+    shuttles_.take({pool_size + local_.shuttles_given++ * shuttle_size, false});
+}
+
+inline Bytes SharedPath::payload_at(Mark mark) {
+  const auto [offset, is_readers] = mark.place();
+  if (offset + mark.payload_size() > sizeof(Home::payloads)) throw_overwritten(peer_);
+  const Bytes payload{(is_readers ? local_.home : peer_home_).as<Home>().payloads.data() + offset, mark.payload_size()};
+  prefetch_short<Use::reading>(payload);
+  answering_ = true;
+  return payload;
 }
 
 std::size_t SharedPath::drain(Receiver& receiver) {
@@ -123,17 +155,13 @@ std::size_t SharedPath::drain(Receiver& receiver) {
     }
 
     const Bytes header{line->body(), mark.header_size()};
-    const bool pooled = mark.is_pooled();
-    const std::size_t lines = lines_for(sizeof(Mark) + header.size() + (pooled ? 0 : mark.payload_size()));
-    const std::size_t pool_offset = mark.pool_offset();
-    const Bytes payload = pooled ? Bytes{peer_home_.as<Home>().pool.data() + pool_offset, mark.payload_size()}
-                                 : Bytes{line->body() + header.size(), mark.payload_size()};
-    if (lines > max_record_lines || pool_offset + payload.size() > sizeof(Home::pool)) [[unlikely]] {
-      throw Error("the memory shared with rank {} has been overwritten", peer_);
-    }
-    if (pooled) prefetch_short<Use::reading>(payload);
+    const Bytes payload =
+        mark.is_placed() ? payload_at(mark) : Bytes{header.data() + header.size(), mark.payload_size()};
+    const std::size_t lines = lines_for(sizeof(Mark) + header.size() + (mark.is_placed() ? 0 : payload.size()));
+    if (lines > max_record_lines) throw_overwritten(peer_);
     receiver.arrived(peer_, header, payload);
 
+    if (mark.hands_over()) shuttles_.take({mark.place().offset, !mark.place().is_readers});
     holds_baton_ |= in_baton;
     reader_.advance(in_baton ? 0 : lines);
     if (payload.size() >= 8_KiB && reader_.release(needs_fence_)) wake_peer();

@@ -8,6 +8,7 @@
 #include "peer_memory.hpp"
 #include "pool.hpp"
 #include "ring.hpp"
+#include "shuttle.hpp"
 
 namespace weft::btl::sm {
 
@@ -22,6 +23,7 @@ struct Local {
   host::Doorbell doorbell;
   Address address;
   Pool pool;
+  std::size_t shuttles_given = 0;
 };
 
 /// Both directions between this rank and one other.
@@ -69,7 +71,10 @@ class SharedPath final : public Path {
   }
   Room reserve_larger(std::size_t header_size, std::size_t payload_size);
   Room offer(std::size_t lines, std::size_t header_size, std::size_t payload_size) noexcept;
+  Room offer_at(Place place, std::size_t header_size, std::size_t payload_size, bool hands_over) noexcept;
   Room refuse() noexcept;
+  void take_place() noexcept;
+  Bytes payload_at(Mark mark);
   void knock() noexcept;
   void wake_peer() noexcept;
 
@@ -82,6 +87,9 @@ class SharedPath final : public Path {
   RingWriter writer_;
   RingReader reader_;
   Pool::Client client_{writer_};
+  Shuttles shuttles_;
+  std::uint64_t answers_ = 0;  // pooled payloads that followed one from the peer
+  bool answering_ = false;
   PeerMemory memory_;
 
   // The record that is reserved.

@@ -26,14 +26,11 @@ class Pool {
     exhausted,   ///< Other peers hold it all.
   };
 
-  explicit Pool(std::byte* memory) noexcept : memory_(memory) {}
-
-  /// Makes next() point at `size` free bytes, at most a chunk's worth.
+  /// Makes next() the offset of `size` free bytes, at most a chunk's worth.
   Supply prepare(Client& client, std::size_t size) {
     return client.turn == turn_ && size <= end_ - next_ ? Supply::ready : prepare_slowly(client, size);
   }
-  std::byte* next() const noexcept { return memory_ + next_; }
-  std::size_t next_offset() const noexcept { return next_; }
+  std::size_t next() const noexcept { return next_; }
 
   /// Takes the prepared bytes, until the client's peer has read this many records.
   void take(Client& client, std::size_t size, std::uint64_t records) noexcept {
@@ -103,7 +100,6 @@ class Pool {
     return holds_[chunk].empty();
   }
 
-  std::byte* memory_;
   std::size_t next_ = 0;
   std::size_t end_ = 0;
   std::size_t current_ = 0;
