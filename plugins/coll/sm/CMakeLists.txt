@@ -1,1 +1,1 @@
-weft_add_plugin(coll sm SOURCES board.cpp plugin.cpp streams.cpp LIBRARIES weft::host)
+weft_add_plugin(coll sm SOURCES board.cpp plugin.cpp reductions.cpp streams.cpp LIBRARIES weft::host)

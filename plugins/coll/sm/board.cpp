@@ -1,7 +1,11 @@
+#include <algorithm>
 #include <span>
 #include <utility>
 
+#include <sched.h>
+
 #include <weft/pml/calls.hpp>
+#include <weft/progress/lock.hpp>
 
 #include "board.hpp"
 
@@ -10,6 +14,15 @@ namespace {
 
 /// How often a rank with a core of its own looks for a note before it also starts polling for messages.
 constexpr unsigned eager_spins = 1000;
+/// How often one that shares its core yields before it does so.
+constexpr int eager_turns = 2;
+/// About as long as a few context switches.
+constexpr unsigned last_arrival_spins = 16'000;
+
+void give_way() noexcept {
+  const progress::Unlocked unlocked;
+  sched_yield();
+}
 
 }  // namespace
 
@@ -41,16 +54,42 @@ Board::Board(host::Mapping memory, const Group& members, int rank, Porter& porte
   own_.finished.store(call_);
 }
 
-void Board::await_patiently(int writer, const std::atomic<Stamp>& word, Stamp due) {
-  const auto has_come = [&] { return !is_before(word.load(std::memory_order_acquire), due); };
+void Board::await_patiently(int writer, const std::function<bool()>& done) {
+  for (int turns = spins_ == 0 ? eager_turns : 0; turns > 0; --turns) {
+    give_way();
+    if (done()) return;
+  }
   const auto failure = [&] { return has_slept_ ? pml::selected->failure_of(members_->world_rank(writer)) : nullptr; };
   awaited_ = writer;
   has_slept_ = false;
   porter_.boards.push_back(*this);
-  progress::wait_until([&] { return has_come() || failure() != nullptr; });
+  progress::wait_until([&] { return done() || failure() != nullptr; });
   porter_.boards.erase(porter_.boards.iterator_to(*this));
   announce_waking();
-  if (!has_come()) throw MpiError(*failure());
+  if (!done()) throw MpiError(*failure());
+}
+
+// The last rank to arrive on a core keeps it for a moment, since those that it would yield to are only waiting too.
+// A core with n ranks then makes n - 1 switches in a call.
+void Board::take_turns(std::uint32_t step) noexcept {
+  const Stamp due = call_ + step;
+  const int cpu = sched_getcpu();
+  const std::span lanes(lanes_, size_);
+  const auto has_posted = [&](const Lane& lane) {
+    return &lane == &own_ || has_reached(lane.notes[slot(due)].stamp, due);
+  };
+  const auto needs_this_core = [&](const Lane& lane) {
+    return lane.cpu.load(std::memory_order_relaxed) == cpu && !has_posted(lane);
+  };
+  if (own_.cpu.load(std::memory_order_relaxed) != cpu) own_.cpu.store(cpu, std::memory_order_relaxed);
+  for (int turns = eager_turns; std::ranges::any_of(lanes, needs_this_core); --turns) {
+    if (turns == 0) return;
+    give_way();
+  }
+  unsigned spins = last_arrival_spins;
+  for (const Lane& lane : lanes) {
+    while (spins > 0 && !has_posted(lane)) --spins;
+  }
 }
 
 void Board::await_release(Stamp stamp) {
@@ -75,13 +114,9 @@ std::uint32_t Board::reserve_in_ring(Stamp stamp, std::size_t size) {
     if (leases_.empty()) return lease(0);
     const std::uint32_t oldest = leases_.front().begin;
     const std::uint32_t next = leases_.back().end;
-    if (next <= oldest) {
-      if (next + length <= oldest) return lease(next);
-    } else if (next + length > ring_size || (leases_.size() == 1 && oldest >= 3 * length)) {
-      if (length <= oldest) return lease(0);  // turning early keeps the calls within the cache
-    } else {
-      return lease(next);
-    }
+    const bool has_turned = next <= oldest;
+    if (next + length <= (has_turned ? oldest : ring_size)) return lease(next);
+    if (!has_turned && length <= oldest) return lease(0);
   }
 }
 

@@ -3,10 +3,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 #include <boost/circular_buffer.hpp>
 
 #include <weft/context/group.hpp>
+#include <weft/core/copy.hpp>
 #include <weft/core/list.hpp>
 #include <weft/progress/fence.hpp>
 #include <weft/progress/progress.hpp>
@@ -38,7 +40,7 @@ class Porter final : public progress::Source {
 };
 
 /// One rank's view of a communicator's shared memory. In each call every rank posts a note for step 0, and more if it
-/// has more to give, and reads those that concern it. Nothing is written by two ranks, and no instruction is locked.
+/// has more to give, and reads those that concern it. No instruction is locked unless a rank sleeps.
 class Board : public Listed<> {
  public:
   /// What a rank has posted for this one. Valid until the step is finished.
@@ -92,10 +94,29 @@ class Board : public Listed<> {
   void await_all(std::uint32_t step) {
     const std::size_t index = slot(call_ + step);
     for (int writer = 0; size_ > 2 && writer < size_; ++writer) __builtin_prefetch(&lanes_[writer].notes[index]);
+    if (spins_ == 0) take_turns(step);
     for (int writer = 0; writer < size_; ++writer) {
       if (writer != rank_) await(writer, lanes_[writer].notes[index].stamp, call_ + step);
     }
     if (is_before(released_, call_)) released_ = call_;
+  }
+
+  /// A whole call for just two ranks and what fits a Token. Returns the other's bytes, valid until the next swap; or
+  /// null if it has more or fewer, and then both make the call in the ordinary way.
+  const std::byte* swap(Bytes mine) {
+    const std::uint32_t turn = ++turn_;
+    Token& own = header_.tokens[turn % 2][rank_];
+    const Token& other = header_.tokens[turn % 2][rank_ ^ 1];
+    const std::atomic<Stamp>& note = lanes_[rank_ ^ 1].notes[slot(call_)].stamp;
+    const auto has_token = [&] { return other.turn.load(std::memory_order_acquire) == turn; };
+    copy_bytes(own.payload.data(), mine.data(), mine.size());
+    own.size = static_cast<std::uint32_t>(mine.size());
+    own.turn.store(turn, std::memory_order_release);
+    wake_sleepers();
+    await(rank_ ^ 1, [&] { return has_token() || has_reached(note, call_); });
+    if (has_token()) return other.size == mine.size() ? other.payload.data() : nullptr;
+    own.turn.store(--turn_ - 1, std::memory_order_relaxed);
+    return nullptr;
   }
 
   void finish_step(std::uint32_t step) noexcept { finish_before(call_ + step + 1); }
@@ -118,12 +139,22 @@ class Board : public Listed<> {
   static std::size_t slot(Stamp stamp) noexcept { return (stamp / one_call * 17 + stamp) % notes_per_lane; }
   std::byte* ring_of(int rank) const noexcept { return rings_ + static_cast<std::size_t>(rank) * ring_size; }
 
-  void await(int writer, const std::atomic<Stamp>& word, Stamp due) {
-    for (unsigned spins = spins_; is_before(word.load(std::memory_order_acquire), due); --spins) {
-      if (spins == 0) return await_patiently(writer, word, due);
+  static bool has_reached(const std::atomic<Stamp>& word, Stamp due) noexcept {
+    return !is_before(word.load(std::memory_order_acquire), due);
+  }
+
+  /// Waits for something that only `writer` can make true.
+  template <class Predicate>
+  void await(int writer, Predicate done) {
+    for (unsigned spins = spins_; !done(); --spins) {
+      if (spins == 0) return await_patiently(writer, std::ref(done));
     }
   }
-  void await_patiently(int writer, const std::atomic<Stamp>& word, Stamp due);
+  void await(int writer, const std::atomic<Stamp>& word, Stamp due) {
+    await(writer, [&word, due] { return has_reached(word, due); });
+  }
+  void await_patiently(int writer, const std::function<bool()>& done);
+  void take_turns(std::uint32_t step) noexcept;
   void await_release(Stamp stamp);
   void end_leases() noexcept {
     while (!leases_.empty() && is_before(leases_.front().stamp, released_)) leases_.pop_front();
@@ -153,6 +184,7 @@ class Board : public Listed<> {
 
   Stamp call_ = one_call;
   Stamp released_ = one_call;  // no rank has any use for notes from before this
+  std::uint32_t turn_ = 0;     // of the last swap
   std::uint32_t offset_ = 0;   // of the payload that is reserved
   std::array<Stamp, notes_per_lane> posted_{};
   boost::circular_buffer<Lease> leases_{notes_per_lane};
@@ -162,6 +194,18 @@ class Board : public Listed<> {
   int awaited_ = 0;
   bool announced_ = false;
   bool has_slept_ = false;
+};
+
+/// Ends this rank's part in a call however that is left, so that the next call finds all ranks in step.
+class Turn {
+ public:
+  explicit Turn(Board& board) noexcept : board_(board) {}
+  ~Turn() { board_.finish_call(); }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+ private:
+  Board& board_;
 };
 
 }  // namespace weft::collective::sm

@@ -33,9 +33,9 @@ struct Cut {
 
   /// Each step costs the reader two cache misses, and the first delays its start, so pieces grow with the data.
   std::size_t piece(std::size_t size) const noexcept {
-    const std::size_t wanted = size < 128_KiB ? smallest_piece : size < 512_KiB ? 32_KiB : 64_KiB;
-    if (audience == Audience::common) return wanted;
-    return std::min(audience == Audience::varied ? 32_KiB : wanted, largest);
+    const std::size_t wanted = size < 256_KiB || audience == Audience::varied ? 32_KiB : 64_KiB;
+    if (audience == Audience::common) return size < 128_KiB ? smallest_piece : wanted;
+    return std::min(wanted, largest);
   }
 
   Audience audience;
@@ -80,7 +80,7 @@ class Giving {
     const std::size_t length = std::min(piece_, longest_ - offset_);
     if (audience_ == Cut::Audience::common) {
       std::byte* payload = board_.reserve(steps_, length);
-      if (length > 0) datatype::pack(blocks_->first(), offset_, {payload, length});
+      if (length > 0) datatype::pack(blocks_->first(), offset_, {payload, length}, datatype::Sharing::other_core);
       board_.publish(steps_, size_, 0);
     } else {
       post_cells(length);
@@ -100,7 +100,8 @@ class Giving {
       std::byte* cell = payload + Board::cell_of(reader, board_.rank()) * stride;
       if (label > 0) store<std::uint64_t>(cell, block.size());
       if (block.size() > offset_)
-        datatype::pack(block, offset_, {cell + label, std::min(length, block.size() - offset_)});
+        datatype::pack(block, offset_, {cell + label, std::min(length, block.size() - offset_)},
+                       datatype::Sharing::other_core);
     }
     board_.publish(steps_, size_, stride);
   }

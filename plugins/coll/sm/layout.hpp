@@ -45,12 +45,23 @@ struct Lane {
   alignas(apart) std::atomic<Stamp> finished;
   /// While it sleeps: one more than the rank that it waits for.
   alignas(apart) std::atomic<std::int32_t> awaited;
+  std::atomic<std::int32_t> cpu;  ///< Where it last waited, if ranks outnumber cores.
   host::Doorbell::Address doorbell;
   std::array<Note, notes_per_lane> notes;
 };
 
+/// A few bytes that one of just two ranks swaps with the other.
+struct Token {
+  std::atomic<std::uint32_t> turn;  ///< Written last.
+  std::uint32_t size;
+  std::array<std::byte, 8> payload;
+};
+
 struct Header {
   alignas(apart) std::atomic<std::uint32_t> sleepers;
+  /// By the parity of the turn, and by rank. They share a line, so the rank that comes last finds the other's token in
+  /// the fetch that lets it write its own.
+  alignas(apart) std::array<std::array<Token, 2>, 2> tokens;
 };
 
 constexpr std::size_t rings_offset(std::size_t ranks) noexcept {

@@ -1,8 +1,5 @@
 #include <algorithm>
-#include <bit>
 #include <optional>
-
-#include <weft/collective/reduction_tree.hpp>
 
 #include "streams.hpp"
 
@@ -11,39 +8,10 @@ namespace {
 
 using Audience = Cut::Audience;
 
-/// Once all ranks' operands together are this large, each rank reduces only a share of them.
-constexpr std::size_t shared_allreduce_size = 32_KiB;
-constexpr std::size_t shared_reduce_size = 512_KiB;
-/// A longer operand is copied first, since memcpy fetches from another core's cache faster than a kernel's loads do.
-constexpr std::size_t largest_read_in_place = 2_KiB;
-
-/// Rounds a piece of `data` down.
-std::size_t whole_elements(std::size_t piece, const Buffer& data) noexcept {
-  const std::size_t element = data.type->size();
-  return piece - (std::has_single_bit(element) ? piece & (element - 1) : piece % element);
-}
-
-/// Packed bytes seen as elements like those of `model`, which is contiguous.
-Buffer at(const std::byte* packed, const Buffer& model) noexcept {
-  return {datatype::displace(const_cast<std::byte*>(packed), -model.type->true_lower_bound()), model.count, model.type};
-}
-
 MpiError truncation(int writer, const Buffer& room) {
   return {ErrorClass::truncate, "the ranks' counts disagree: rank {} sent more than the {} bytes due", writer,
           room.size()};
 }
-
-/// Ends this rank's part in a call however that is left, so that the next call finds all ranks in step.
-class Turn {
- public:
-  explicit Turn(Board& board) noexcept : board_(board) {}
-  ~Turn() { board_.finish_call(); }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-
- private:
-  Board& board_;
-};
 
 }  // namespace
 
@@ -90,6 +58,7 @@ bool Streams::run(const Call& call) {
 }
 
 void Streams::barrier() {
+  if (size_ == 2 && board_.swap({}) != nullptr) return;
   const Turn turn(board_);
   board_.reserve(0, 0);
   board_.publish(0, 0, 0);
@@ -155,7 +124,8 @@ void Streams::move(Giving giving, Audience audience, const Writers& writers, Pla
       const std::size_t given = label > 0 ? load<std::uint64_t>(post.payload) : post.size;
       const std::size_t piece = cut.piece(given);
       const std::size_t left = std::min(given, block.size()) - step * piece;
-      datatype::unpack(block, step * piece, {post.payload + label, std::min(piece, left)});
+      datatype::unpack(block, step * piece, {post.payload + label, std::min(piece, left)},
+                       datatype::Sharing::other_core);
       if (given > block.size()) overlong = writer;
       if (left > piece) has_more_[writer] = 1, more = true;
     }
@@ -163,92 +133,6 @@ void Streams::move(Giving giving, Audience audience, const Writers& writers, Pla
   }
   giving.post_rest();
   if (overlong) throw truncation(*overlong, place(*overlong));
-}
-
-bool Streams::can_reduce(const datatype::Datatype& type) const noexcept {
-  return type.size() > 0 && type.size() <= std::min(largest_piece_, Cut::smallest_piece);
-}
-
-void Streams::reduce(const Call& call, int root) {
-  const Buffer& mine = call.send.first();
-  const std::size_t size = mine.size();
-  const bool gets_result = root == everyone || root == rank_;
-  if (size_ > 2 && size * size_ >= (root == everyone ? shared_allreduce_size : shared_reduce_size)) {
-    return reduce_by_shares(call, root);
-  }
-  const std::size_t piece = whole_elements(Cut{Audience::common}.piece(size), mine);
-  const Giving giving =
-      root == rank_ ? Giving(board_, size, piece) : Giving(board_, Audience::common, call.send, size, piece);
-  gets_result ? fold(giving, mine, call.receive.first(), call) : only_give(giving);
-}
-
-void Streams::reduce_by_shares(const Call& call, int root) {
-  const auto shares_of = [&](const Buffer& whole) {
-    shares_.clear();
-    for (int rank = 0; rank < size_; ++rank) shares_.push_back(share(whole, rank, size_));
-    return Blocks(shares_);
-  };
-  const bool gets_result = root == everyone || root == rank_;
-  const Buffer& result = call.receive.first();
-  const Blocks operands = shares_of(call.send.first());
-  const Buffer own = gets_result ? share(result, rank_, size_) : scratch_.like(operands[rank_]);
-  reduce_scatter(operands, own, call);
-  gather(own, gets_result ? shares_of(result) : Blocks(), root);
-}
-
-void Streams::reduce_scatter(const Blocks& operands, const Buffer& result, const Call& call) {
-  const std::size_t size = operands.total_size(size_);
-  const std::size_t piece = whole_elements(Cut{Audience::known, largest_piece_}.piece(size / size_), result);
-  fold(Giving(board_, Audience::known, operands, size, piece), operands[rank_], result, call);
-}
-
-// Reduces `mine` with what every other rank gives this one. In place, each piece of the result overwrites only
-// operands that have been posted or used.
-void Streams::fold(Giving giving, const Buffer& mine, const Buffer& result, const Call& call) {
-  const Turn turn(board_);
-  giving.post_through(1);
-
-  const ReductionTree tree(size_);
-  const std::size_t per_piece = mine.size() <= giving.piece() ? mine.count : giving.piece() / mine.type->size();
-  // The tree has at most three neighbouring ranks' operands in use at a time.
-  enum Room : std::uint8_t { operand_rooms = 4, own_room = operand_rooms, first_spare_room };
-  const Buffer rooms = scratch_.like(slice(mine, 0, per_piece * (first_spare_room + tree.height())));
-  const bool is_plain = mine.contiguous() && call.op->is_predefined();
-
-  board_.await_all(0);
-  require_agreement(giving.size());
-  std::uint32_t step = 0;
-  for (std::size_t done = 0; done < mine.count; done += per_piece) {
-    if (step > 0) board_.finish_step(step - 1);
-    giving.post_through(step + 1);
-    const std::size_t count = std::min(per_piece, mine.count - done);
-    const auto room = [&](int index) { return slice(rooms, index * per_piece, count); };
-    const Buffer own = call.in_place ? room(own_room) : slice(mine, done, count);
-    if (call.in_place) datatype::copy(slice(mine, done, count), own);
-    const auto operand = [&](int writer) {
-      if (writer == rank_) return own;
-      const Bytes packed{board_.read(writer, step).payload, own.size()};
-      if (is_plain && packed.size() <= largest_read_in_place) return at(packed.data(), own);
-      const Buffer unpacked = room(writer % operand_rooms);
-      datatype::unpack(unpacked, 0, packed);
-      return unpacked;
-    };
-    tree.fold(
-        slice(result, done, count), operand, [&](int level) { return room(first_spare_room + level); },
-        [&](const Buffer& left, const Buffer& right, const Buffer& out) { call.op->combine(left, right, out); });
-    ++step;
-  }
-  giving.post_rest();
-}
-
-// Unless all sizes are equal, every rank finds one that differs from its own, so all leave the call here.
-void Streams::require_agreement(std::size_t size) {
-  for (int writer = 0; writer < size_; ++writer) {
-    const std::size_t theirs = writer == rank_ ? size : board_.read(writer, 0).size;
-    if (theirs == size) continue;
-    throw MpiError(theirs > size ? ErrorClass::truncate : ErrorClass::count,
-                   "the ranks' counts disagree: rank {} reduces {} bytes, and this rank {}", writer, theirs, size);
-  }
 }
 
 }  // namespace weft::collective::sm

@@ -50,8 +50,10 @@ class Streams {
   void move(Giving giving, Cut::Audience audience, const Writers& writers, Place place);
   Giving give(Cut::Audience audience, const Blocks& blocks) const noexcept;
 
+  // reductions.cpp
   bool can_reduce(const datatype::Datatype& type) const noexcept;
   void reduce(const Call& call, int root);
+  bool reduce_by_swap(const Call& call);
   void reduce_by_shares(const Call& call, int root);
   void reduce_scatter(const Blocks& operands, const Buffer& result, const Call& call);
   void fold(Giving giving, const Buffer& mine, const Buffer& result, const Call& call);
