@@ -257,7 +257,7 @@ void Path::fail(std::string reason) {
 }
 
 void Path::report_failure() {
-  if (state_ == State::down) hub_.receiver->failed(peer_, *this, std::exchange(trouble_, {}));
+  if (state_ == State::down && !trouble_.empty()) hub_.receiver->failed(peer_, *this, std::exchange(trouble_, {}));
 }
 
 void Path::reset() {

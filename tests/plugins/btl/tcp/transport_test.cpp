@@ -310,20 +310,26 @@ TEST_F(Tcp, ImpossibleSettingsAreExplained) {
 using TcpDeathTest = Tcp;
 
 TEST_F(TcpDeathTest, TheSoftLimitOnOpenFilesIsRaisedAndTheHardOneNamed) {
-  const auto exchange_within = [&](rlimit limit) {
+  const auto exchange_with_no_file_to_spare = [&](rlim_t more_if_asked) {
+    // UBSan needs a descriptor of its own the first time that it meets each type.
     start({});
+    exchange();
+    start({});
+    const rlim_t lowest_free = Descriptor(dup(STDERR_FILENO)).get();
+    const rlimit limit{lowest_free, lowest_free + more_if_asked};
     setrlimit(RLIMIT_NOFILE, &limit);
     try {
       exchange();
     } catch (const Error& error) {
+      rig.reset();
       std::fputs(error.what(), stderr);
       std::_Exit(1);
     }
     std::_Exit(0);
   };
   rig.reset();  // a child must not share its epoll sets
-  EXPECT_EXIT(exchange_within({3, 256}), testing::ExitedWithCode(0), "");
-  EXPECT_EXIT(exchange_within({3, 3}), testing::ExitedWithCode(1), "limit of 3 open files");
+  EXPECT_EXIT(exchange_with_no_file_to_spare(100), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(exchange_with_no_file_to_spare(0), testing::ExitedWithCode(1), "limit of [0-9]+ open files");
 }
 
 }  // namespace
