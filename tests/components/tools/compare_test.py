@@ -55,7 +55,8 @@ class Benchmark(Case):
         self.assertEqual(Path("out/latency.svg").read_text().count("<polyline"), 8)
 
     def test_every_kind_of_row_runs_with_a_rank_to_spare(self) -> None:
-        result = compare("-np", 3, "--vary", "pml", "ob1", "--rounds", 1, "--timeout", 600, "--rows", "all", "latency:0")
+        result = compare("-np", 3, "--vary", "pml", "ob1", "--rounds", 1, "--timeout", 600,
+                         "--rows", "all", "latency:0")
         self.assertEqual(result.status, 0, result)
         self.assertEqual(len({row["kind"] for row in csv_rows() if float(row["median"]) > 0}), 21)
 
@@ -81,6 +82,15 @@ class Benchmark(Case):
         moving = results()["variants"][1]
         self.assertEqual([each["values"] for each in moving["runs"]], [[1]] * 6)
         self.assertEqual([each["round"] for each in moving["set_aside"]], [2, 3])
+
+    def test_a_baseline_from_another_distance_is_refused(self) -> None:
+        def compare_at(distance: int, *words: Word) -> Result:
+            Path("launcher").write_text(f"echo seconds barrier 0 {distance}; echo distance {distance}\n")
+            return compare("--mpi", "m", "true", "sh launcher", "--mca", "pml", "absent", "--rows", "barrier", *words)
+
+        compare_at(1)
+        shutil.copy("out/results.json", "old.json")
+        self.assert_ended(compare_at(5, "--baseline", "old.json"), 1, "1 s apart for the baseline and are 5 s apart")
 
     def test_a_wrong_byte_ends_the_benchmark(self) -> None:
         sources = (WEFT.parent.parent / "share/weft/benchmark").glob("*.c")
@@ -125,7 +135,8 @@ class Programs(Case):
     def test_variants_that_fail_give_reasons_and_the_rest_go_on(self) -> None:
         script = f"case $WEFT_MCA_{FIGURE} in 1) echo took 5;; 2) echo oops >&2; exit 9;; 3) exec sleep 999;; " \
                  "4) echo took nan;; esac"
-        result = compare("--vary", FIGURE, 1, 2, 3, 4, 5, "many", "--rounds", 2, "--timeout", 5, *PRINT_FIGURE[:-1], script)
+        result = compare("--vary", FIGURE, 1, 2, 3, 4, 5, "many", "--rounds", 2, "--timeout", 5,
+                         *PRINT_FIGURE[:-1], script)
         self.assertEqual(result.status, 0, result)
         notes = ["^used", "status 9: oops", "no end within 5 s", "printed 'nan'", "no line of its output", "many"]
         for row, note in zip(csv_rows(), notes, strict=True):

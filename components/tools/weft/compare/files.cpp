@@ -72,7 +72,7 @@ Variant variant_from_json(const Json& json, std::size_t rows) {
     if (values.size() != rows || std::ranges::any_of(values, [](double value) { return value <= 0; })) {
       throw Error("a run lacks a value above zero for each row");
     }
-    variant.runs.push_back({.values = values});
+    variant.runs.push_back({.values = values, .distances = run.at("distances").get<Samples>()});
   }
   return variant;
 }

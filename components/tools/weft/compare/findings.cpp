@@ -179,7 +179,8 @@ void print_table(const Findings& findings) {
   for (const std::string& remark : findings.remarks) fmt::print("{}\n", printable(remark));
 }
 
-Baseline::Baseline(const Results& earlier, const Results& planned) : tolerance_(planned.tolerance) {
+Baseline::Baseline(const Results& earlier, const Results& planned)
+    : tolerance_(planned.tolerance), distance_(earlier.variants) {
   if (earlier.ranks != planned.ranks) throw Error("the baseline had {} ranks, not {}", earlier.ranks, planned.ranks);
   for (std::size_t variant = 0; variant < planned.variants.size(); ++variant) {
     const auto namesake = std::ranges::find(earlier.variants, planned.variants[variant].name, &Variant::name);
@@ -202,6 +203,11 @@ void Baseline::require_enough(int rounds) const {
 }
 
 std::vector<std::string> Baseline::regressions(const Results& results) const {
+  if (const double now = UsualDistance(results.variants).seconds(); !distance_.is_like(now)) {
+    throw Error(
+        "the ranks' cores were {} apart for the baseline and are {} apart now, so the figures cannot be compared",
+        spell_figure(distance_.seconds(), "s"), spell_figure(now, "s"));
+  }
   std::vector<std::string> lines;
   for (const Match& match : matches_) {
     const Variant& variant = results.variants[match.variant];

@@ -1,6 +1,7 @@
 // What the samples show, and the table that says so.
 #pragma once
 
+#include "distance.hpp"
 #include "results.hpp"
 #include "statistics.hpp"
 
@@ -52,7 +53,7 @@ class Baseline {
   Judge judge() const { return {matches_.size(), tolerance_}; }
   /// Throws an Error if no regression could show in so many rounds.
   void require_enough(int rounds) const;
-  /// A line for each.
+  /// A line for each. Throws an Error if the ranks' cores have moved, so that the figures cannot be compared.
   std::vector<std::string> regressions(const Results& results) const;
   std::size_t figures() const noexcept { return matches_.size(); }
 
@@ -65,6 +66,7 @@ class Baseline {
 
   std::vector<Match> matches_;
   double tolerance_;
+  UsualDistance distance_;
 };
 
 }  // namespace weft::tool

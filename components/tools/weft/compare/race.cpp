@@ -7,6 +7,7 @@
 
 #include <weft/framework/error.hpp>
 
+#include "distance.hpp"
 #include "race.hpp"
 
 namespace weft::tool {
@@ -64,34 +65,6 @@ class Explanation {
 
  private:
   bool inside_ = false;
-};
-
-/// Tells the runs in which the ranks' cores stayed at the distance that has been the most usual.
-class UsualDistance {
- public:
-  explicit UsualDistance(const std::vector<Variant>& variants) {
-    std::vector<double> all;
-    for (const Variant& variant : variants) {
-      for (const Run& run : variant.runs) all.insert(all.end(), run.distances.begin(), run.distances.end());
-    }
-    std::ranges::sort(all);
-    if (!all.empty()) usual_ = all[all.size() / 2];
-  }
-
-  bool operator()(const Run& run) const {
-    constexpr double leeway = 2;
-    return std::ranges::all_of(run.distances,
-                               [&](double seen) { return seen < usual_ * leeway && usual_ < seen * leeway; });
-  }
-
-  /// How many more such runs a variant needs to have `wanted`.
-  int lacking(const Variant& variant, int wanted) const {
-    const auto count = static_cast<int>(std::ranges::count_if(variant.runs, *this));
-    return variant.failure.empty() ? std::max(wanted - count, 0) : 0;
-  }
-
- private:
-  double usual_ = 0;
 };
 
 /// Does nothing if that would leave some variant with too few.
