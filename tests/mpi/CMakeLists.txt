@@ -10,7 +10,9 @@ weft_mpi_test(errors RANKS 2)
 weft_mpi_test(lifetimes RANKS 2 4)
 weft_mpi_test(matching RANKS 1 2 3)
 weft_mpi_test(random_collectives RANKS 1 2 3 4 5 6 7 8 9)
+weft_mpi_test(resources RANKS 2)
 weft_mpi_test(send_modes RANKS 1 2 3)
+weft_mpi_test(soak RANKS 3 LABELS threads)
 weft_mpi_test(threads RANKS 2 LABELS threads)
 weft_mpi_test(topologies RANKS 1 7)
 
@@ -18,3 +20,14 @@ weft_mpi_test(topologies RANKS 1 7)
 weft_mpi_rerun(by_messages PROGRAMS random_collectives MCA coll basic coll_basic_flat_ranks 1 coll_basic_short_block 64
                coll_basic_short_alltoall_block 32 coll_basic_long_block 256 coll_basic_long_reduction 64)
 weft_mpi_rerun(by_messages PROGRAMS collective_promises MCA coll basic)
+
+# Each protocol over shared memory and tcp, and dr over a network with every fault.
+set(point_to_point completion lifetimes matching send_modes threads)
+weft_mpi_rerun(uniq PROGRAMS soak resources ${point_to_point} MCA pml uniq)
+weft_mpi_rerun(dr PROGRAMS soak resources ${point_to_point} MCA pml dr)
+foreach(pml ob1 uniq dr)
+  weft_mpi_rerun(tcp_${pml} PROGRAMS soak resources MCA btl self,tcp pml ${pml})
+endforeach()
+weft_mpi_rerun(faults PROGRAMS soak MCA pml dr btl self,fault btl_fault_transport tcp btl_fault_drop 0.01
+               btl_fault_duplicate 0.01 btl_fault_reorder 0.01 btl_fault_corrupt 0.01)
+weft_mpi_rerun(short_of_credit PROGRAMS soak MCA pml_unexpected_limit 64KiB)

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 #define LENGTH(array) ((int)(sizeof(array) / sizeof(array)[0]))
@@ -134,6 +135,14 @@ static inline int draw(unsigned long long* state, int bound) {
   return (int)((*state >> 33) % (unsigned)bound);
 }
 
+static inline long resident_bytes(void) {
+  long pages = 0;
+  FILE* sizes = fopen("/proc/self/statm", "r");
+  REQUIRE(sizes != NULL && fscanf(sizes, "%*s %ld", &pages) == 1);
+  fclose(sizes);
+  return pages * sysconf(_SC_PAGESIZE);
+}
+
 /* Makes the troublesome order of events likely; no check depends on the time. */
 static inline void linger(void) { nanosleep(&(struct timespec){0, 50000000}, NULL); }
 
@@ -151,12 +160,17 @@ static inline int some_job_runs(const struct Case* c) {
   return 0;
 }
 
-static inline int run_cases(int argc, char** argv, const struct Case* cases, int count) {
-  int provided, cases_run = 0;
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
+static inline void start_mpi(int* argc, char*** argv) {
+  int provided;
+  MPI_Init_thread(argc, argv, MPI_THREAD_MULTIPLE, &provided);
   MPI_Comm_rank(WORLD, &rank);
   MPI_Comm_size(WORLD, &ranks);
   peer = rank ^ 1;
+}
+
+static inline int run_cases(int argc, char** argv, const struct Case* cases, int count) {
+  int cases_run = 0;
+  start_mpi(&argc, &argv);
   for (const struct Case* c = cases; c < cases + count; c++) {
     current_case = c->name;
     REQUIRE(some_job_runs(c));
