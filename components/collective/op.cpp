@@ -45,6 +45,10 @@ class PredefinedOp final : public Op {
     }
   }
 
+  datatype::ReductionKernel kernel_on(const Datatype& type) const noexcept override {
+    return type.named() ? kernel_for(type) : nullptr;
+  }
+
   void combine(const Buffer& left, const Buffer& right, const Buffer& out) const override {
     const Datatype& type = *out.type;
     kernel_for(type)(left.data(), right.data(), out.data(), type.named() ? out.count : out.count * array_length(type));

@@ -23,6 +23,8 @@ class Op : public Object<Op> {
 
   /// Throws unless a reduction may use this operation on the type.
   virtual void require_defined_on(const datatype::Datatype& /*type*/) const {}
+  /// What combine() calls for a predefined operation on a named type, for a caller with many operands; else null.
+  virtual datatype::ReductionKernel kernel_on(const datatype::Datatype& /*type*/) const noexcept { return nullptr; }
   /// out = left op right, for three buffers of one type and count. `out` may be either operand; if it is `left`, then
   /// `right` may be overwritten.
   virtual void combine(const datatype::Buffer& left, const datatype::Buffer& right,

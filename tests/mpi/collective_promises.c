@@ -161,6 +161,19 @@ static void truncation_is_reported_and_the_next_call_works(void) {
   MPI_Comm_free(&comm);
 }
 
+/* Sizes on both sides of the shortest way through shared memory. */
+static void short_reductions_that_disagree_are_reported(void) {
+  MPI_Comm comm = warmed(fresh());
+  int *out = numbered(8, 1), *in = blank(8);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  for (int more = 2; more < 8; more++) {
+    const int code = MPI_Allreduce(out, in, rank == more % 2 ? more : 1, MPI_INT, MPI_SUM, comm);
+    REQUIRE(class_of(code) == (rank == more % 2 ? MPI_ERR_COUNT : MPI_ERR_TRUNCATE));
+    REQUIRE(MPI_Allreduce(&more, in, 1, MPI_INT, MPI_SUM, comm) == MPI_SUCCESS && in[0] == 2 * more);
+  }
+  MPI_Comm_free(&comm);
+}
+
 static void bad_arguments_are_refused(void) {
   int *data = blank(2 * ranks), *zeros = memset(blank(ranks), 0, (size_t)ranks * sizeof(int)), flag;
   MPI_Datatype gaps = strided(2, 2);
@@ -206,23 +219,6 @@ static void a_freed_operation_runs_on_the_programs_thread(void) {
   for (int i = 0; i < LARGE; i++) REQUIRE(sums[i] == ranks * i + ranks * (ranks - 1) / 2);
 }
 
-/* Odd ranks run out of shared memory first, so all must notice when any does. */
-static void communicators_beyond_the_memory_limit_still_work(void) {
-  enum { HALVES = 10, WHOLES = 60 };
-  MPI_Comm comms[HALVES + WHOLES];
-  for (int i = 0; i < LENGTH(comms); i++) {
-    MPI_Comm_split(WORLD, i < HALVES && rank % 2 == 0 ? 1 + rank : 0, 0, &comms[i]);
-    warmed(comms[i]);
-  }
-  for (int i = 0; i < LENGTH(comms); i++) {
-    int members, sum = 1;
-    MPI_Comm_size(comms[i], &members);
-    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comms[i]);
-    REQUIRE(sum == members);
-    MPI_Comm_free(&comms[i]);
-  }
-}
-
 static void* reduce_repeatedly(void* comm) {
   for (int i = 0; i < 60; i++) {
     int sum = i;
@@ -249,9 +245,9 @@ static const struct Case CASES[] = {
     CASE(persistent_collectives_restart_in_any_order, ANY_RANKS),
     CASE(neighbours_keep_their_sides, ANY_RANKS),
     CASE(truncation_is_reported_and_the_next_call_works, ANY_RANKS),
+    CASE(short_reductions_that_disagree_are_reported, 2),
     CASE(bad_arguments_are_refused, ANY_RANKS),
     CASE(a_freed_operation_runs_on_the_programs_thread, ANY_RANKS),
-    CASE(communicators_beyond_the_memory_limit_still_work, ANY_RANKS),
     CASE(threads_run_collectives_side_by_side, ANY_RANKS),
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include <weft/collective/reduction_tree.hpp>
 
@@ -32,21 +33,81 @@ std::size_t whole_elements(std::size_t piece, const Buffer& data) noexcept {
   return piece - (std::has_single_bit(element) ? piece & (element - 1) : piece % element);
 }
 
-/// Packed bytes seen as elements like those of `model`, which is contiguous.
-Buffer seen_as(const Buffer& model, const std::byte* packed) noexcept {
-  return {datatype::displace(const_cast<std::byte*>(packed), -model.type->true_lower_bound()), model.count, model.type};
+/// The kernel that can reduce the packed form of `data` just as it is, or null.
+datatype::ReductionKernel kernel_on_packed(const Buffer& data, const Op& op) noexcept {
+  return data.contiguous() ? op.kernel_on(*data.type) : nullptr;
 }
 
-/// The same for a portion of a piece in another core's cache, which a kernel's loads alone would fetch slowly.
-Buffer read_in_place(Bytes piece, std::size_t offset, const Buffer& model) noexcept {
-  const std::size_t end = std::min(piece.size(), offset + prefetch_distance + model.size());
+/// A piece lies in another core's cache, from which a kernel's loads alone would fetch it slowly.
+void fetch_ahead(const std::byte* piece, std::size_t size, std::size_t offset) noexcept {
+  const std::size_t end = std::min(size, offset + prefetch_distance + portion_size);
   for (std::size_t at = offset == 0 ? line_size : offset + prefetch_distance; at < end; at += line_size) {
-    __builtin_prefetch(&piece[at]);
+    __builtin_prefetch(piece + at);
   }
-  return seen_as(model, &piece[offset]);
 }
 
 }  // namespace
+
+/// Reduces the pieces that the other ranks have posted with this rank's own. What needs no unpacking is read where it
+/// lies, a portion at a time so that what follows can be fetched meanwhile.
+class Streams::Folder {
+ public:
+  Folder(Streams& streams, const Buffer& mine, const Buffer& result, const Call& call, std::size_t per_piece)
+      : streams_(streams),
+        mine_(mine),
+        result_(result),
+        call_(call),
+        tree_(streams.size_),
+        kernel_(kernel_on_packed(mine, *call.op)),
+        per_portion_(kernel_ != nullptr ? elements_in(portion_size, mine) : per_piece),
+        rooms_(streams.scratch_.like(slice(mine, 0, per_portion_ * (first_spare_room + tree_.height())))) {}
+
+  /// The pieces hold `count` elements from `first` on.
+  void fold_pieces(std::size_t first, std::size_t count) {
+    const std::size_t element = mine_.type->size();
+    for (std::size_t done = 0; done < count; done += per_portion_) {
+      const Buffer out = slice(result_, first + done, std::min(per_portion_, count - done));
+      Buffer own = slice(mine_, first + done, out.count);
+      if (call_.in_place) datatype::copy(std::exchange(own, room(own_room, out.count)), room(own_room, out.count));
+      const auto operand = [&](int writer) {
+        if (writer == streams_.rank_) return own.base;
+        const std::byte* piece = streams_.pieces_[writer];
+        if (kernel_ == nullptr) return unpacked({piece, out.size()}, writer, out.count);
+        fetch_ahead(piece, count * element, done * element);
+        return const_cast<std::byte*>(piece) + done * element;
+      };
+      tree_.fold(
+          out.base, operand, [&](int level) { return room(first_spare_room + level, out.count).base; },
+          [&](std::byte* left, std::byte* right, std::byte* into) { combine(left, right, into, out.count); });
+    }
+  }
+
+ private:
+  /// The tree has at most three neighbouring ranks' operands in use at a time.
+  enum Room : std::uint8_t { operand_rooms = 4, own_room = operand_rooms, first_spare_room };
+
+  Buffer room(int index, std::size_t count) const noexcept { return slice(rooms_, index * per_portion_, count); }
+
+  std::byte* unpacked(Bytes piece, int writer, std::size_t count) const noexcept {
+    const Buffer operand = room(writer % operand_rooms, count);
+    datatype::unpack(operand, 0, piece, datatype::Sharing::other_core);
+    return operand.base;
+  }
+
+  void combine(std::byte* left, std::byte* right, std::byte* out, std::size_t count) const {
+    if (kernel_ != nullptr) return kernel_(left, right, out, count);
+    call_.op->combine({left, count, mine_.type}, {right, count, mine_.type}, {out, count, mine_.type});
+  }
+
+  Streams& streams_;
+  const Buffer& mine_;
+  const Buffer& result_;
+  const Call& call_;
+  ReductionTree tree_;
+  datatype::ReductionKernel kernel_;
+  std::size_t per_portion_;
+  Buffer rooms_;
+};
 
 bool Streams::can_reduce(const datatype::Datatype& type) const noexcept {
   return type.size() > 0 && type.size() <= std::min(largest_piece_, Cut::smallest_piece);
@@ -68,11 +129,11 @@ void Streams::reduce(const Call& call, int root) {
 
 bool Streams::reduce_by_swap(const Call& call) {
   const Buffer& mine = call.send.first();
-  if (mine.size() > sizeof(Token::payload) || !mine.contiguous() || !call.op->is_predefined()) return false;
-  const std::byte* swapped = board_.swap({mine.data(), mine.size()});
-  if (swapped == nullptr) return false;
-  const Buffer theirs = seen_as(mine, swapped);
-  call.op->combine(rank_ == 0 ? mine : theirs, rank_ == 0 ? theirs : mine, call.receive.first());
+  const datatype::ReductionKernel kernel = kernel_on_packed(mine, *call.op);
+  if (mine.size() > sizeof(Token::payload) || kernel == nullptr) return false;
+  const std::byte* theirs = board_.swap({mine.base, mine.size()});
+  if (theirs == nullptr) return false;
+  kernel(rank_ == 0 ? mine.base : theirs, rank_ == 0 ? theirs : mine.base, call.receive.first().base, mine.count);
   return true;
 }
 
@@ -103,53 +164,29 @@ void Streams::fold(Giving giving, const Buffer& mine, const Buffer& result, cons
   giving.post_through(1);
 
   const std::size_t per_piece = elements_in(giving.piece(), mine);
-  // What needs no unpacking is read where it lies, a little at a time so that what follows can be fetched meanwhile.
-  const bool is_plain = mine.contiguous() && call.op->is_predefined();
-  const std::size_t per_portion = is_plain ? elements_in(portion_size, mine) : per_piece;
-  const ReductionTree tree(size_);
-  // The tree has at most three neighbouring ranks' operands in use at a time.
-  enum Room : std::uint8_t { operand_rooms = 4, own_room = operand_rooms, first_spare_room };
-  const Buffer rooms = scratch_.like(slice(mine, 0, per_portion * (first_spare_room + tree.height())));
-
-  const auto fold_portion = [&](std::uint32_t step, std::size_t first, std::size_t count, std::size_t piece_end) {
-    const auto room = [&](int index) { return slice(rooms, index * per_portion, count); };
-    const Buffer own = call.in_place ? room(own_room) : slice(mine, first, count);
-    if (call.in_place) datatype::copy(slice(mine, first, count), own);
-    const auto operand = [&](int writer) {
-      if (writer == rank_) return own;
-      const std::size_t element = mine.type->size();
-      const Bytes piece{board_.read(writer, step).payload, (piece_end - step * per_piece) * element};
-      const std::size_t offset = (first - step * per_piece) * element;
-      if (is_plain) return read_in_place(piece, offset, own);
-      datatype::unpack(room(writer % operand_rooms), 0, piece, datatype::Sharing::other_core);
-      return room(writer % operand_rooms);
-    };
-    tree.fold(
-        slice(result, first, count), operand, [&](int level) { return room(first_spare_room + level); },
-        [&](const Buffer& left, const Buffer& right, const Buffer& out) { call.op->combine(left, right, out); });
-  };
+  Folder folder(*this, mine, result, call, per_piece);
 
   board_.await_all(0);
-  require_agreement(giving.size());
-  std::size_t first = 0;
-  for (std::uint32_t step = 0; first < mine.count; ++step) {
-    if (step > 0) board_.finish_step(step - 1);
+  for (std::uint32_t step = 0;; board_.finish_step(step++)) {
     giving.post_through(step + 1);
-    const std::size_t end = std::min(first + per_piece, mine.count);
-    for (; first < end; first = std::min(first + per_portion, end)) {
-      fold_portion(step, first, std::min(per_portion, end - first), end);
-    }
+    collect_pieces(step, giving.size());
+    const std::size_t first = step * per_piece;
+    folder.fold_pieces(first, std::min(per_piece, mine.count - first));
+    if (first + per_piece >= mine.count) break;
   }
   giving.post_rest();
 }
 
-// Unless all sizes are equal, every rank finds one that differs from its own, so all leave the call here.
-void Streams::require_agreement(std::size_t size) {
+// Unless all sizes are equal, every rank finds one that differs from its own, so all leave the call at its first step.
+void Streams::collect_pieces(std::uint32_t step, std::size_t size) {
   for (int writer = 0; writer < size_; ++writer) {
-    const std::size_t theirs = writer == rank_ ? size : board_.read(writer, 0).size;
-    if (theirs == size) continue;
-    throw MpiError(theirs > size ? ErrorClass::truncate : ErrorClass::count,
-                   "the ranks' counts disagree: rank {} reduces {} bytes, and this rank {}", writer, theirs, size);
+    if (writer == rank_) continue;
+    const Board::Post post = board_.read(writer, step);
+    if (post.size != size) {
+      throw MpiError(post.size > size ? ErrorClass::truncate : ErrorClass::count,
+                     "the ranks' counts disagree: rank {} reduces {} bytes, and this rank {}", writer, post.size, size);
+    }
+    pieces_[writer] = post.payload;
   }
 }
 

@@ -20,7 +20,8 @@ class Streams {
         rank_(board.rank()),
         size_(board.size()),
         largest_piece_(Cut::largest_piece(size_)),
-        has_more_(size_) {}
+        has_more_(size_),
+        pieces_(size_) {}
 
   /// The most ranks whose pieces fit in one post.
   static constexpr int max_ranks = largest_post / 256;
@@ -51,19 +52,21 @@ class Streams {
   Giving give(Cut::Audience audience, const Blocks& blocks) const noexcept;
 
   // reductions.cpp
+  class Folder;
   bool can_reduce(const datatype::Datatype& type) const noexcept;
   void reduce(const Call& call, int root);
   bool reduce_by_swap(const Call& call);
   void reduce_by_shares(const Call& call, int root);
   void reduce_scatter(const Blocks& operands, const Buffer& result, const Call& call);
   void fold(Giving giving, const Buffer& mine, const Buffer& result, const Call& call);
-  void require_agreement(std::size_t size);
+  void collect_pieces(std::uint32_t step, std::size_t size);
 
   Board& board_;
   int rank_;
   int size_;
   std::size_t largest_piece_;
-  std::vector<std::uint8_t> has_more_;  // whether each writer has another piece for this rank
+  std::vector<std::uint8_t> has_more_;    // whether each writer has another piece for this rank
+  std::vector<const std::byte*> pieces_;  // each writer's in this step of a reduction
   std::vector<Buffer> shares_;
   Scratch scratch_;
 };
