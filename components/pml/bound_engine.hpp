@@ -22,19 +22,11 @@ class BoundEngine : public Engine {
     if (remote == nullptr || payload.size() >= remote->inline_below || remote->credit <= 0) [[unlikely]] {
       return false;
     }
-    const btl::Room room = remote->bound.reserve(Traffic::ordered, sizeof(wire::Whole), payload.size());
-    if (room.outcome != btl::Outcome::done || room.payload.size() != payload.size()) [[unlikely]] {
-      return false;
+    if (envelope.context == remote->model_out.context && envelope.source == remote->model_out.source &&
+        payload.size() <= largest_brief) [[likely]] {
+      return emit(*remote, wire::Brief{.tag = envelope.tag}, payload);
     }
-    datatype::copy_run(room.payload.data(), payload.data(), payload.size(), datatype::Sharing::other_core);
-    // Field by field: the envelope was just stored that way, and a wider load would stall on it.
-    store(room.header, wire::Common{wire::Type::whole});
-    store(room.header + offsetof(wire::Whole, envelope.context), envelope.context);
-    store(room.header + offsetof(wire::Whole, envelope.source), envelope.source);
-    store(room.header + offsetof(wire::Whole, envelope.tag), envelope.tag);
-    remote->bound.commit(Traffic::ordered, room);
-    remote->credit -= static_cast<std::int64_t>(payload.size() + wire::envelope_cost);
-    return true;
+    return try_send_whole(*remote, envelope, payload);
   }
 
   void send(Request& request) final {
@@ -69,6 +61,31 @@ class BoundEngine : public Engine {
 
     BoundLink bound;
   };
+
+  /// Beyond this a shorter header gains nothing, and a full one lets a transport ask where the payload belongs.
+  static constexpr std::size_t largest_brief = 4_KiB;
+
+  template <class Header>
+  [[gnu::always_inline]] static bool emit(Linked& to, const Header& header, Bytes payload) {
+    const btl::Room room = to.bound.reserve(Traffic::ordered, sizeof header, payload.size());
+    if (room.outcome != btl::Outcome::done || room.payload.size() != payload.size()) [[unlikely]] {
+      return false;
+    }
+    datatype::copy_run(room.payload.data(), payload.data(), payload.size(), datatype::Sharing::other_core);
+    store(room.header, header);
+    to.bound.commit(Traffic::ordered, room);
+    to.credit -= static_cast<std::int64_t>(payload.size() + wire::envelope_cost);
+    return true;
+  }
+
+  [[gnu::noinline]] static bool try_send_whole(Linked& to, const Envelope& envelope, Bytes payload) {
+    const bool is_model = payload.size() <= largest_brief && to.bound.traits().ordered;
+    wire::Whole whole{.envelope = {envelope.context, envelope.source, envelope.tag}};
+    whole.common.flags = is_model ? wire::model : 0;
+    if (!emit(to, whole, payload)) return false;
+    if (is_model) to.model_out = envelope;
+    return true;
+  }
 
   Linked& linked(Peer peer) { return static_cast<Linked&>(remote(peer)); }
   std::unique_ptr<Remote> connect(Peer peer) final { return std::make_unique<Linked>(shared_, *this, peer); }

@@ -96,7 +96,7 @@ std::byte* Engine::destination_of(Remote& from, Bytes header, std::size_t payloa
   try {
     const auto common = wire::read<wire::Common>(header);
     if (common.type == wire::Type::data) return inbox_.destination(from, wire::read<wire::Data>(header), payload_size);
-    if ((common.flags & wire::sequenced) != 0 || payload_size == 0) return nullptr;
+    if ((common.flags & (wire::sequenced | wire::model)) != 0 || payload_size == 0) return nullptr;
     if (common.type == wire::Type::opening) return inbox_.on_announced(from, header, payload_size);
     if (common.type == wire::Type::whole) {
       const wire::Opening opening{.envelope = wire::read<wire::Whole>(header).envelope, .size = payload_size};

@@ -55,12 +55,19 @@ class Engine : public Pml {
   void send_later(Request& request);
 
   void deliver(Remote& from, Bytes header, Bytes payload) {
-    if (header.size() == sizeof(wire::Whole) && load<wire::Type>(header.data()) == wire::Type::whole && !from.announced)
-        [[likely]] {
-      inbox_.on_whole(from, load<Envelope>(header.data() + offsetof(wire::Whole, envelope)), payload);
+    Envelope envelope;
+    if (header.size() == sizeof(wire::Brief) && load<wire::Type>(header.data()) == wire::Type::brief &&
+        from.model_in.source >= 0) [[likely]] {
+      envelope = {from.model_in.context, from.model_in.source, load<wire::Brief>(header.data()).tag};
+    } else if (header.size() == sizeof(wire::Whole) && load<wire::Type>(header.data()) == wire::Type::whole &&
+               !from.announced) {
+      const auto whole = load<wire::Whole>(header.data());
+      envelope = whole.envelope;
+      if ((whole.common.flags & wire::model) != 0) from.model_in = envelope;
     } else {
-      deliver_other(from, header, payload);
+      return deliver_other(from, header, payload);
     }
+    inbox_.on_whole(from, envelope, payload);
   }
   std::byte* destination_of(Remote& from, Bytes header, std::size_t payload_size);
 

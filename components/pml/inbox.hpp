@@ -40,7 +40,7 @@ class Inbox {
   void receive_claimed(Request& request, Message& message);
 
   // What senders say.
-  void on_whole(Remote& from, const Envelope& envelope, Bytes payload) {
+  [[gnu::always_inline]] void on_whole(Remote& from, const Envelope& envelope, Bytes payload) {
     if (Request* request = match(envelope)) [[likely]] {
       datatype::unpack(request->buffer(), 0, payload.first(accept(*request, envelope, payload.size())),
                        datatype::Sharing::other_core);

@@ -127,6 +127,9 @@ struct Remote : Listed<> {
   std::int64_t credit = 0;
   /// Credit that the peer has spent and not been given back.
   std::size_t owed = 0;
+  /// The context and source that a Brief stands for, each way. No message has a negative source.
+  Envelope model_out{0, any_source, 0};
+  Envelope model_in{0, any_source, 0};
   /// The eager message that is arriving in pieces.
   Incoming* open = nullptr;
 

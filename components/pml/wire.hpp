@@ -1,12 +1,13 @@
 // The headers that the engine puts on fragments, in the host's byte order. None holds a pointer.
 //
-//   inline, eager   Whole
+//   inline, eager   Whole or Brief
 //   eager           Opening, Continuation...                       and, if synchronous, <- done
 //   rendezvous      Opening, <- pull, Data...
 //   get             Opening with a key, <- done
 //   put             Opening, <- pull with a key, placed
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <type_traits>
 
@@ -25,6 +26,7 @@ using Ticket = std::uint64_t;
 enum class Type : std::uint8_t {
   // These keep their order.
   whole,
+  brief,
   opening,
   continuation,
   withdraw,  ///< Asks the receiver to drop a message that is still unmatched.
@@ -45,6 +47,7 @@ enum Flag : std::uint8_t {
   mapped = 1 << 4,       ///< The keyed memory is reached by plain copies.
   puts = 1 << 5,         ///< The sender would rather put than send fragments.
   funded = 1 << 6,       ///< A mapped message paid for as an eager one: fetch it at once, matched or not.
+  model = 1 << 7,        ///< Briefs that follow are like this Whole.
 };
 
 struct Common {
@@ -57,6 +60,14 @@ struct Common {
 struct Whole {
   Common common{Type::whole};
   matching::Envelope envelope;
+};
+
+/// A Whole with the context and source of the last one that was a `model`. It is never numbered, so it is only for
+/// links that keep the order by themselves.
+struct Brief {
+  Type type = Type::brief;
+  std::array<std::uint8_t, 3> zeros{};
+  std::int32_t tag;
 };
 
 struct Opening {

@@ -16,7 +16,9 @@ inline constexpr std::size_t line_size = 64;
 /// Cores fetch lines in twos, so what different ranks write is kept this far apart.
 inline constexpr std::size_t apart = 2 * line_size;
 
+inline constexpr std::size_t slot_size = line_size / 2;
 inline constexpr std::size_t ring_lines = 256;
+inline constexpr std::size_t ring_slots = 2 * ring_lines;
 inline constexpr std::size_t max_record_lines = 20;
 inline constexpr std::size_t chunk_size = 64_KiB;
 inline constexpr std::size_t chunks = 32;
@@ -38,7 +40,7 @@ struct Place {
 class Mark {
  public:
   Mark() = default;
-  /// `position` counts lines since the ring began. For the baton it is that of the ring record that comes after it.
+  /// `position` counts slots since the ring began. For the baton it is that of the ring record that comes after it.
   Mark(std::uint64_t position, bool upward, std::size_t header_size, std::size_t payload_size) noexcept
       : bits_(stamp(position) | std::uint64_t{upward} << 14 | header_size << 16 | payload_size << 24) {}
 
@@ -48,13 +50,17 @@ class Mark {
                 place.offset / line_size << 44);
   }
 
+  /// For a record that takes one slot, where others take whole lines. With no header it only ends its line.
+  Mark in_one_slot() const noexcept { return Mark(bits_ | std::uint64_t{1} << 63); }
+
+  bool takes_one_slot() const noexcept { return bits_ >> 63 != 0; }
   bool is_at(std::uint64_t position) const noexcept { return (bits_ & stamp(~std::uint64_t{0})) == stamp(position); }
   bool is_upward() const noexcept { return (bits_ >> 14 & 1) != 0; }
   bool is_placed() const noexcept { return (bits_ & placed_bit) != 0; }
   bool hands_over() const noexcept { return (bits_ >> 42 & 1) != 0; }
   std::size_t header_size() const noexcept { return bits_ >> 16 & 0xff; }
   std::size_t payload_size() const noexcept { return bits_ >> 24 & 0x3ffff; }
-  Place place() const noexcept { return {(bits_ >> 44) * line_size, (bits_ >> 43 & 1) != 0}; }
+  Place place() const noexcept { return {(bits_ >> 44 & 0x7ffff) * line_size, (bits_ >> 43 & 1) != 0}; }
 
  private:
   static constexpr std::uint64_t placed_bit = 1 << 15;
@@ -66,30 +72,31 @@ class Mark {
   std::uint64_t bits_ = 0;
 };
 
-struct alignas(line_size) Line {
+/// Half a cache line. In a burst, two small records share a line, and so the time that it takes to cross.
+struct alignas(slot_size) Slot {
   std::atomic<Mark> mark;
-  std::array<std::byte, line_size - sizeof(Mark)> rest;
+  std::array<std::byte, slot_size - sizeof(Mark)> rest;
 
   std::byte* body() noexcept { return reinterpret_cast<std::byte*>(this) + sizeof(Mark); }
 };
-static_assert(std::atomic<Mark>::is_always_lock_free && sizeof(Line) == line_size);
+static_assert(std::atomic<Mark>::is_always_lock_free && sizeof(Slot) == slot_size);
 
 /// Records from one rank to another.
 struct Ring {
   /// Whether the reader polls this ring. If not, the writer knocks at its Home after each record.
   alignas(apart) std::atomic<bool> watched;
-  alignas(apart) std::atomic<std::uint64_t> lines_read;
+  alignas(apart) std::atomic<std::uint64_t> slots_read;
   std::atomic<std::uint64_t> records_read;  ///< Those in the baton too.
   /// Set by a writer that sleeps until those move.
   std::atomic<bool> room_wanted;
   /// A record that starts near the end runs on into the extra lines, so that it is never split.
-  alignas(apart) std::array<Line, ring_lines + max_record_lines> lines;
+  alignas(apart) std::array<Slot, ring_slots + 2 * max_record_lines> slots;
 };
 
 struct Pair {
   /// A line for one record in either direction; whoever read it last may write it. An answer that goes back in the
   /// line that its question came in saves a third of the time that two lines take.
-  alignas(apart) Line baton;
+  alignas(apart) std::array<Slot, 2> baton;
   Ring upward;  ///< From the lower rank to the higher.
   Ring downward;
 };

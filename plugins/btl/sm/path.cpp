@@ -16,6 +16,9 @@ constexpr std::size_t piece_for(std::size_t payload_size) noexcept {
   return payload_size < 128_KiB ? 16_KiB : payload_size < 512_KiB ? 32_KiB : chunk_size;
 }
 
+/// A burst claims this many slots at its third record, and again whenever it has written as many more.
+constexpr std::size_t claim_period = 64;
+
 enum class Use : bool { reading, writing };
 
 /// Asks for all the lines of a short payload at once; copying it would miss them a few at a time. A long copy streams.
@@ -50,7 +53,7 @@ SharedPath::SharedPath(Local& local, Peer peer, const Address& address, const Tr
       address_(address),
       peer_home_(file.map(0, sizeof(Home))),
       pair_((local.rank < peer ? local.file : file).map(pair_offset(std::max(local.rank, peer)), sizeof(Pair))),
-      baton_(pair_.as<Pair>().baton),
+      baton_(pair_.as<Pair>().baton.front()),
       writer_(local.rank < peer ? pair_.as<Pair>().upward : pair_.as<Pair>().downward),
       reader_(local.rank < peer ? pair_.as<Pair>().downward : pair_.as<Pair>().upward),
       memory_(address.file.process, local.kernel_copy),
@@ -62,7 +65,7 @@ Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
   if (payload_size > line_size || sizeof(Mark) + header_size + payload_size > line_size || !writer_.has_room(1)) {
     return reserve_larger(header_size, payload_size);
   }
-  return offer(1, header_size, payload_size);
+  return offer(sizeof(Mark) + header_size + payload_size, header_size, payload_size);
 }
 
 [[gnu::noinline]] Room SharedPath::reserve_larger(std::size_t header_size, std::size_t payload_size) {
@@ -85,20 +88,27 @@ Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
     if (supply == Pool::Supply::over_share) return refuse();
     size = std::min(size, max_record_lines * line_size - prefix);  // slower, but no peer waits for another
   }
-  return has_room(lines_for(prefix + size)) ? offer(lines_for(prefix + size), header_size, size) : refuse();
+  return has_room(lines_for(prefix + size)) ? offer(prefix + size, header_size, size) : refuse();
 }
 
-inline Room SharedPath::offer(std::size_t lines, std::size_t header_size, std::size_t payload_size) noexcept {
-  lines_ = lines == 1 && holds_baton_ ? 0 : lines;
-  mark_ = Mark(writer_.position(), writes_upward_, header_size, payload_size);
-  first_ = lines_ == 0 ? &baton_ : &writer_.next();
+[[gnu::always_inline]] inline Room SharedPath::offer(std::size_t record_size, std::size_t header_size,
+                                                     std::size_t payload_size) noexcept {
+  const bool in_baton = holds_baton_ && record_size <= line_size;
+  const bool in_one_slot = !in_baton && record_size <= slot_size && (burst_ > 0 || writer_.is_within_line());
+  if (!in_baton && !in_one_slot && writer_.is_within_line()) [[unlikely]] {
+    writer_.end_line();
+  }
+  const Mark mark(writer_.position(), writes_upward_, header_size, payload_size);
+  mark_ = in_one_slot ? mark.in_one_slot() : mark;
+  slots_ = in_baton ? 0 : in_one_slot ? 1 : 2 * lines_for(record_size);
+  first_ = in_baton ? &baton_ : &writer_.next();
   std::byte* body = first_->body();
   return {Outcome::done, body, {body + header_size, payload_size}};
 }
 
 inline Room SharedPath::offer_at(Place place, std::size_t header_size, std::size_t payload_size,
                                  bool hands_over) noexcept {
-  std::byte* header = offer(lines_for(sizeof(Mark) + header_size), header_size, payload_size).header;
+  std::byte* header = offer(sizeof(Mark) + header_size, header_size, payload_size).header;
   mark_ = mark_.placed(place, hands_over);
   const WritableBytes payload{&(place.is_readers ? peer_home_ : local_.home).as<Home>().payloads[place.offset],
                               payload_size};
@@ -113,8 +123,11 @@ Room SharedPath::refuse() noexcept {
 }
 
 void SharedPath::commit() {
-  writer_.publish(*first_, mark_, lines_);
-  holds_baton_ &= lines_ != 0;
+  writer_.publish(*first_, mark_, slots_);
+  holds_baton_ &= slots_ != 0;
+  if (++burst_ % claim_period == 3) [[unlikely]] {
+    writer_.claim_ahead(claim_period);
+  }
   if (mark_.is_placed()) take_place();
   if (!load_after_store(writer_.ring().watched, needs_fence_)) [[unlikely]] {
     knock();
@@ -141,20 +154,24 @@ inline Bytes SharedPath::payload_at(Mark mark) {
 }
 
 std::size_t SharedPath::drain(Receiver& receiver) {
+  burst_ = 0;
   std::size_t fragments = 0;
-  for (; fragments < ring_lines; ++fragments) {
+  while (fragments < ring_slots) {
     // The ring first: if it shows a record, then a baton that was written before that record shows too.
-    Line* line = &reader_.next();
-    Mark mark = line->mark.load(std::memory_order_acquire);
+    Slot* slot = &reader_.next();
+    Mark mark = slot->mark.load(std::memory_order_acquire);
     const bool in_baton = baton_has_come();
     if (in_baton) {
-      line = &baton_;
+      slot = &baton_;
       mark = baton_.mark.load(std::memory_order_relaxed);
     } else if (!reader_.is_next(mark)) {
       break;
+    } else if (mark.header_size() == 0) {
+      reader_.skip();
+      continue;
     }
 
-    const Bytes header{line->body(), mark.header_size()};
+    const Bytes header{slot->body(), mark.header_size()};
     const Bytes payload =
         mark.is_placed() ? payload_at(mark) : Bytes{header.data() + header.size(), mark.payload_size()};
     const std::size_t lines = lines_for(sizeof(Mark) + header.size() + (mark.is_placed() ? 0 : payload.size()));
@@ -162,8 +179,9 @@ std::size_t SharedPath::drain(Receiver& receiver) {
     receiver.arrived(peer_, header, payload);
 
     if (mark.hands_over()) shuttles_.take({mark.place().offset, !mark.place().is_readers});
+    ++fragments;
     holds_baton_ |= in_baton;
-    reader_.advance(in_baton ? 0 : lines);
+    reader_.advance(in_baton ? 0 : mark.takes_one_slot() ? 1 : 2 * lines);
     if (payload.size() >= 8_KiB && reader_.release(needs_fence_)) wake_peer();
   }
   if (reader_.release(needs_fence_)) wake_peer();

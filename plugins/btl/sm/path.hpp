@@ -70,7 +70,7 @@ class SharedPath final : public Path {
     return !holds_baton_ && mark.is_upward() != writes_upward_ && reader_.is_next(mark);
   }
   Room reserve_larger(std::size_t header_size, std::size_t payload_size);
-  Room offer(std::size_t lines, std::size_t header_size, std::size_t payload_size) noexcept;
+  Room offer(std::size_t record_size, std::size_t header_size, std::size_t payload_size) noexcept;
   Room offer_at(Place place, std::size_t header_size, std::size_t payload_size, bool hands_over) noexcept;
   Room refuse() noexcept;
   void take_place() noexcept;
@@ -83,7 +83,7 @@ class SharedPath final : public Path {
   Address address_;
   host::Mapping peer_home_;
   host::Mapping pair_;
-  Line& baton_;
+  Slot& baton_;
   RingWriter writer_;
   RingReader reader_;
   Pool::Client client_{writer_};
@@ -94,12 +94,13 @@ class SharedPath final : public Path {
 
   // The record that is reserved.
   Mark mark_{};
-  Line* first_ = nullptr;
-  std::size_t lines_ = 0;  // 0 for the baton
+  Slot* first_ = nullptr;
+  std::size_t slots_ = 0;  // 0 for the baton
 
   bool writes_upward_;
   bool holds_baton_;
   bool needs_fence_;
+  std::uint64_t burst_ = 0;  // records written since one was read
   bool refused_ = false;
   std::uint64_t read_when_refused_ = 0;
 };

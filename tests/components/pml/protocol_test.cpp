@@ -58,6 +58,20 @@ TEST(Protocol, EachSizeTakesItsOwnExchange) {
   }
 }
 
+TEST(Protocol, ARepeatedContextIsLeftOutOfTheHeader) {
+  Bench bench;
+  transfer(bench, 0);  // which meets the peer
+  bench.sender.out.kinds.clear();
+  const Envelope first{1, 0, 10};
+  const Envelope again{1, 0, 11};
+  const Envelope other{2, 0, 12};
+  for (const Envelope& envelope : {first, again, other, first})
+    ASSERT_TRUE(bench.sender.engine.try_send(1, envelope, {}));
+  bench.settle();
+  EXPECT_EQ(bench.sender.out.kinds, (Kinds{Type::whole, Type::brief, Type::whole}));
+  for (const Envelope& envelope : {first, again, other}) EXPECT_NE(bench.receiver.engine.find(envelope), nullptr);
+}
+
 TEST(Protocol, ASendFromTheUsersBufferEndsOnlyWhenTheTransportLetsGo) {
   Bench bench({.eager_limit = 1000, .max_payload = 256, .in_place_from = 100});
   const Data out = pattern(200);
@@ -247,7 +261,7 @@ TEST(Protocol, ALostPeerFailsWhatWaitsForItAndWhatComesLater) {
 
 TEST(Protocol, ImpossibleFragmentsLoseThePeerAndNothingElse) {
   const auto bytes = [](const auto& header) { return Data(bytes_of(header).begin(), bytes_of(header).end()); };
-  for (const Data& header : {Data(3), Data(40, std::byte{0x7f}), bytes(wire::Continuation{}),
+  for (const Data& header : {Data(3), bytes(wire::Brief{}), Data(40, std::byte{0x7f}), bytes(wire::Continuation{}),
                              bytes(wire::Opening{.size = ~std::uint64_t{0}}), bytes(wire::Opening{.size = 1}),
                              bytes(wire::Control{{Type::pull}, 5, 5, 0, 10}), bytes(wire::Control{{Type::done}, 9})}) {
     Bench bench;
