@@ -112,13 +112,24 @@ class SharedMemory final : public Transport {
     for (Peer first = 0; first < job_.size(); first += 64) {
       std::atomic<std::uint64_t>& word = home_.knockers[first / 64];
       for (std::uint64_t bits = word.load() != 0 ? word.exchange(0) : 0; bits != 0; bits &= bits - 1) {
-        SharedPath* path = path_to(first + std::countr_zero(bits));
-        if (path == nullptr || std::exchange(path->polled, true)) continue;
-        path->set_watched(true);
-        path->active = true;
-        polled_.push_back(path);
+        const Peer peer = first + std::countr_zero(bits);
+        try {
+          start_polling(peer);
+        } catch (const Error&) {
+          // The job may just have ended, and the peer with it. If not, the next roll call fails the same way.
+          unanswered_.push_back(peer);
+          last_roll_call_ = Clock::now();
+        }
       }
     }
+  }
+
+  void start_polling(Peer peer) {
+    SharedPath* path = path_to(peer);
+    if (path == nullptr || std::exchange(path->polled, true)) return;
+    path->set_watched(true);
+    path->active = true;
+    polled_.push_back(path);
   }
 
   /// A record may be written just as its ring is dropped. Either its writer then sees that it has to knock, or the
@@ -141,6 +152,7 @@ class SharedMemory final : public Transport {
     const Clock::time_point now = Clock::now();
     if (now - last_roll_call_ < roll_call_period) return;
     last_roll_call_ = now;
+    for (const Peer peer : std::exchange(unanswered_, {})) start_polling(peer);
     std::vector<SharedPath*> ended;
     for (const auto& [peer, path] : paths_) {
       if (path->peer_has_ended() && !path->has_arrival() && !std::exchange(path->mourned, true))
@@ -155,6 +167,7 @@ class SharedMemory final : public Transport {
   Traits traits_;
   Receiver* receiver_ = nullptr;
   std::vector<SharedPath*> polled_;
+  std::vector<Peer> unanswered_;  // knocked, but their memory could not be opened
   unsigned polls_until_sweep_ = sweep_period;
   Clock::time_point last_roll_call_ = Clock::now();
   std::unordered_map<Peer, std::unique_ptr<SharedPath>> paths_;
