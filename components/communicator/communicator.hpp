@@ -43,6 +43,7 @@ class Communicator final : public Context {
   }
 
   int size() const noexcept { return group().size(); }
+  std::string_view given_name() const noexcept override { return name; }
 
   /// Precedes the release of the program's reference: erases the attributes, detaches the buffer, and hides the
   /// communicator from find(). Whatever is in flight goes on. Throws if an attribute's callback fails.

@@ -3,9 +3,11 @@
 #include <cstdlib>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <thread>
 
 #include <weft/collective/collectives.hpp>
+#include <weft/communicator/witness.hpp>
 #include <weft/communicator/world.hpp>
 #include <weft/framework/catalog.hpp>
 #include <weft/framework/log.hpp>
@@ -18,11 +20,14 @@ namespace {
 /// The parts of a running library, in the order in which they start.
 struct Library {
   Library(runtime::Launcher& launcher, ThreadLevel level)
-      : messages(catalog, launcher), mint(launcher.rank(), launcher.size()), thread_level(level) {}
+      : messages(catalog, launcher), mint(launcher.rank(), launcher.size()), thread_level(level) {
+    if (launcher.invite_questions()) witness.emplace(launcher);
+  }
 
   Catalog catalog;
   pml::Layer messages;
   collective::Layer collectives{catalog};
+  std::optional<Witness> witness;
   IdMint mint;
   ThreadLevel thread_level;
   std::thread::id main_thread = std::this_thread::get_id();

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <utility>
 
 #include <weft/context/error_handler.hpp>
 #include <weft/context/group.hpp>
+#include <weft/core/channel.hpp>
 #include <weft/core/object.hpp>
 
 namespace weft {
@@ -12,9 +14,6 @@ namespace weft {
 /// Keeps one communicator's messages apart from all others'. The same on every member, never used twice by a process,
 /// and below 2^63.
 using ContextId = std::uint64_t;
-
-/// A communicator carries two kinds of messages, which never match each other.
-enum class Channel : std::uint8_t { user, collective };
 
 /// What a request needs of a communicator. Communicator derives from it.
 class Context : public Object<Context> {
@@ -28,6 +27,10 @@ class Context : public Object<Context> {
   /// Those whom ranks in sends and receives name: the remote group of an intercommunicator, else group().
   Group& peers() const noexcept { return *peers_; }
   bool is_inter() const noexcept { return inter_; }
+
+  /// What messages to the user call it.
+  std::string title() const;
+  virtual std::string_view given_name() const noexcept { return {}; }
 
   /// Null stands for MPI_ERRORS_ARE_FATAL.
   Ref<ErrorHandler> error_handler;
@@ -53,5 +56,9 @@ class Context : public Object<Context> {
   Ref<Group> peers_;
   Ref<Group> group_;
 };
+
+/// Such as "rank 3" and "any tag".
+std::string describe_rank(int rank);
+std::string describe_tag(int tag);
 
 }  // namespace weft

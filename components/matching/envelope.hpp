@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <weft/core/channel.hpp>
 #include <weft/core/ranks.hpp>
 
 namespace weft::matching {
@@ -13,6 +14,8 @@ struct Envelope {
   std::int32_t tag;
 
   bool operator==(const Envelope&) const = default;
+
+  Channel channel() const noexcept { return static_cast<Channel>(context & 1); }
 
   bool accepts(const Envelope& message) const noexcept {
     return context == message.context && (source == message.source || source == any_source) &&

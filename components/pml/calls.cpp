@@ -17,7 +17,8 @@ Message* find(const Route& from, Patience patience) {
     message = selected->find(pattern);
   } else if (message == nullptr) {
     progress::wait_until(
-        [&] { return (message = selected->find(pattern)) != nullptr || selected->failure_of(peer) != nullptr; });
+        [&] { return (message = selected->find(pattern)) != nullptr || selected->failure_of(peer) != nullptr; },
+        {.context = from.context.id(), .peer = peer, .tag = from.tag});
   }
   if (const MpiError* failure = message == nullptr ? selected->failure_of(peer) : nullptr) throw MpiError(*failure);
   return message;

@@ -21,8 +21,9 @@ void fail(Request& request, const MpiError& error) {
 Engine::Engine(const EngineOptions& options)
     : remotes_(options.ranks),
       window_(window_for(options)),
-      outbox_(options.remote_protocol),
-      inbox_(outbox_, window_, options.unexpected_limit) {}
+      tap_(options.observers != nullptr ? std::make_unique<Tap>(*options.observers) : nullptr),
+      outbox_(options.remote_protocol, tap_.get()),
+      inbox_(outbox_, window_, options.unexpected_limit, tap_.get()) {}
 
 Engine::~Engine() = default;
 
@@ -37,6 +38,7 @@ void Engine::receive(Request& request) {
 }
 
 void Engine::send_later(Request& request) {
+  if (tap_ != nullptr) tap_->started(request);
   try {
     remote(request.peer);
   } catch (const Error& unreachable) {
@@ -55,6 +57,12 @@ void Engine::cancel(Request& request) {
 }
 
 void Engine::detach(Request& request) { Outbox::detach(*static_cast<Outgoing*>(request.transfer())); }
+
+std::vector<const Message*> Engine::unexpected() {
+  std::vector<const Message*> messages;
+  inbox_.unexpected().for_each([&](matching::Unexpected& held) { messages.push_back(&static_cast<Message&>(held)); });
+  return messages;
+}
 
 bool Engine::drained() {
   const auto link_drained = [](const std::unique_ptr<Remote>& remote) {
@@ -110,7 +118,7 @@ std::byte* Engine::destination_of(Remote& from, Bytes header, std::size_t payloa
 
 Remote& Engine::meet(Peer peer) {
   remotes_[peer] = connect(peer);
-  Outbox::admit(*remotes_[peer], window_);
+  outbox_.admit(*remotes_[peer], window_);
   return *remotes_[peer];
 }
 

@@ -15,6 +15,7 @@ struct EngineOptions {
   Peer ranks;
   std::size_t unexpected_limit;
   RemoteProtocol remote_protocol = RemoteProtocol::get;
+  const observer::Observers* observers = nullptr;  ///< Null if there are none. They outlive the PML.
 };
 
 /// Requests, matching, flow control and the eager and rendezvous protocols, for every PML. BoundEngine joins it to a
@@ -27,6 +28,7 @@ class Engine : public Pml {
   Message* find(const Envelope& pattern) final { return inbox_.find(pattern); }
   void claim(Message& message) final { inbox_.claim(message); }
   void receive_claimed(Request& request, Message& message) final { inbox_.receive_claimed(request, message); }
+  std::vector<const Message*> unexpected() final;
   const MpiError* failure_of(Peer peer) const noexcept final;
   bool shares_memory_with(Peer peer) final { return remote(peer).link().traits().shared_memory; }
   std::string route_to(Peer peer) final { return remote(peer).link().route(); }
@@ -82,6 +84,7 @@ class Engine : public Pml {
   std::size_t window_;
   bool any_lost_ = false;
   bool closing_ = false;
+  std::unique_ptr<Tap> tap_;
   Outbox outbox_;
   Inbox inbox_;
 };

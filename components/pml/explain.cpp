@@ -4,24 +4,12 @@
 
 #include <weft/pml/explain.hpp>
 #include <weft/pml/pml.hpp>
+#include <weft/runtime/rank_list.hpp>
 
 namespace weft::pml {
 namespace {
 
 using Ranks = std::vector<int>;
-
-/// Such as "ranks 0-3,8", from ascending numbers.
-std::string spell(const Ranks& ranks) {
-  std::string text = ranks.size() == 1 ? "rank " : "ranks ";
-  for (auto first = ranks.begin(); first != ranks.end();) {
-    auto last = std::adjacent_find(first, ranks.end(), [](int rank, int next) { return next != rank + 1; });
-    if (last == ranks.end()) --last;
-    text += first == ranks.begin() ? "" : ",";
-    text += first == last ? fmt::format("{}", *first) : fmt::format("{}-{}", *first, *last);
-    first = last + 1;
-  }
-  return text;
-}
 
 std::string route_to(Pml& pml, Peer peer) {
   try {
@@ -48,7 +36,7 @@ std::string describe_routes(std::string preamble, Pml& pml, runtime::Launcher& l
 
   preamble += fmt::format("  to itself: {}\n", route_to(pml, self));
   for (const auto& [route, peers] : peers_by_route) {
-    preamble += fmt::format("  {} {}: {}\n", &peers == neighbours ? "among" : "to", spell(peers), route);
+    preamble += fmt::format("  {} {}: {}\n", &peers == neighbours ? "among" : "to", runtime::spell_ranks(peers), route);
   }
   return preamble;
 }
@@ -58,7 +46,8 @@ void print_grouped(const std::vector<std::string>& by_rank) {
   for (std::size_t rank = 0; rank < by_rank.size(); ++rank) groups[by_rank[rank]].push_back(static_cast<int>(rank));
   for (std::size_t rank = 0; rank < by_rank.size(); ++rank) {
     const Ranks& group = groups[by_rank[rank]];
-    if (group.front() == static_cast<int>(rank)) fmt::print(stderr, "weft: {}\n{}", spell(group), by_rank[rank]);
+    if (group.front() == static_cast<int>(rank))
+      fmt::print(stderr, "weft: {}\n{}", runtime::spell_ranks(group), by_rank[rank]);
   }
 }
 

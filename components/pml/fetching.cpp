@@ -66,8 +66,7 @@ bool Inbox::fetch_unexpected(Incoming& message) {
   const std::size_t size = message.opening.size;
   Arrival& arrival = keep(message.opening.envelope, size, size);
   if (path->get({arrival.payload(), size}, *message.key, 0, message) != Outcome::done) {
-    unexpected_.erase(arrival);
-    discard(arrival);
+    drop(arrival);
     return false;
   }
   outbox_.send_control(message.remote, {{wire::Type::done}, message.opening.sender});
@@ -92,6 +91,7 @@ void Inbox::on_data(Remote& from, const wire::Data& data, Bytes payload) {
       "it sent data that nobody asked for");
   place(message->request->buffer(), data.offset, payload);
   message->pulled += payload.size();
+  if (tap_ != nullptr) tap_->continued(*message->request);
   settle(*message);
 }
 
@@ -108,6 +108,7 @@ void Inbox::on_placed(Remote& from, const wire::Control& placed) {
   wire::require(message != nullptr && message->exposure != nullptr && placed.length <= message->wanted,
                 "it put data that nobody asked for");
   message->pulled += placed.length;
+  if (tap_ != nullptr) tap_->continued(*message->request);
   settle(*message);
 }
 
@@ -134,6 +135,7 @@ std::size_t Inbox::get_more(Incoming& message) {
     const std::size_t size = std::min(message.get_end - message.get_begin, get_size);
     const Outcome outcome = get(message, message.get_begin, size);
     if (outcome == Outcome::retry) break;
+    if (tap_ != nullptr) tap_->continued(*message.request);
     message.posted += outcome == Outcome::posted ? 1 : 0;
     message.get_failed |= outcome == Outcome::failed;
     message.get_begin = message.get_failed ? message.get_end : message.get_begin + size;
@@ -152,6 +154,7 @@ std::size_t Inbox::take_over(Incoming& message) {
   const std::size_t size = std::min(message.pull_end - message.pull_begin - message.pulled, take_over_size);
   const Outcome outcome = get(message, message.pull_end - size, size);
   if (outcome == Outcome::done) message.pull_end -= size;
+  if (outcome == Outcome::done && tap_ != nullptr) tap_->continued(*message.request);
   if (outcome == Outcome::failed) set_listed(message, false);
   return outcome == Outcome::retry ? 0 : 1;
 }

@@ -22,11 +22,13 @@ void Inbox::cancel(Request& request) noexcept {
 }
 
 void Inbox::claim(Message& message) noexcept {
+  if (tap_ != nullptr) tap_->claimed(message);
   unexpected_.erase(message);
   claimed_.push_back(message);
 }
 
 void Inbox::receive_claimed(Request& request, Message& message) {
+  if (tap_ != nullptr) tap_->receiving_claimed(request, message);
   claimed_.erase(claimed_.iterator_to(message));
   hand_over(static_cast<Arrival&>(message), request);
 }
@@ -57,7 +59,7 @@ Incoming* Inbox::open(Remote& from, Bytes header, std::size_t payload_size) {
   if (keyed) message.key = wire::read<btl::Key>(header, sizeof opening);
   message.eager_size = rendezvous ? payload_size : opening.size;
   charge(from, wire::cost_of(opening.common.flags, opening.size, payload_size));
-  if (Request* request = match(opening.envelope)) {
+  if (Request* request = match(from, opening.envelope, opening.size, opening.common.flags)) {
     adopt(message, *request);
   } else if (message.is(wire::funded) && fetch_unexpected(message)) {
     tickets_.recycle(message);
@@ -72,6 +74,7 @@ Incoming* Inbox::open(Remote& from, Bytes header, std::size_t payload_size) {
 void Inbox::on_continuation(Remote& from, Bytes payload) {
   wire::require(from.open != nullptr && payload.size() <= from.open->eager_size - from.open->eager_held,
                 "a message went on past its end");
+  if (tap_ != nullptr && from.open->request != nullptr) tap_->continued(*from.open->request);
   take_eager(*from.open, payload);
 }
 
@@ -83,8 +86,7 @@ void Inbox::on_withdraw(Remote& from, const wire::Control& withdraw) {
   };
   if (!unexpected_.any_of(is_withdrawn)) return;  // it has been matched, and the sender hears of that
   wire::require(message != from.open, "a message was withdrawn before it had ended");
-  unexpected_.erase(*message->arrival);
-  discard(*message->arrival);
+  drop(*message->arrival);
   tickets_.recycle(*message);
   outbox_.send_control(from, {{wire::Type::withdrawn}, withdraw.sender});
 }
@@ -138,6 +140,7 @@ Arrival& Inbox::keep(const Envelope& envelope, std::size_t size, std::size_t roo
   if (room > arrival.small.size()) arrival.block = &blocks_.make(payloads_, room);
   ++arrivals_held_;
   unexpected_.append(arrival);
+  if (tap_ != nullptr) tap_->kept(arrival);
   return arrival;
 }
 
@@ -148,6 +151,13 @@ void Inbox::discard(Arrival& arrival) {
   if (!refused_.empty() && held() <= unexpected_limit_ / 2) [[unlikely]] {
     repay_refused();
   }
+}
+
+/// Takes a message out of the queue unreceived.
+void Inbox::drop(Arrival& arrival) {
+  if (tap_ != nullptr) tap_->dropped(arrival);
+  unexpected_.erase(arrival);
+  discard(arrival);
 }
 
 void Inbox::hand_over(Arrival& arrival, Request& request) {

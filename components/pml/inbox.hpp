@@ -17,12 +17,15 @@ namespace weft::pml {
 class Inbox {
  public:
   /// Each peer may send `window` bytes ahead. Credit is given back while less than `unexpected_limit` is held.
-  Inbox(Outbox& outbox, std::size_t window, std::size_t unexpected_limit) noexcept
-      : outbox_(outbox), repay_at_(window / 2), unexpected_limit_(unexpected_limit) {}
+  Inbox(Outbox& outbox, std::size_t window, std::size_t unexpected_limit, Tap* tap) noexcept
+      : tap_(tap), outbox_(outbox), repay_at_(window / 2), unexpected_limit_(unexpected_limit) {}
   ~Inbox();
 
   /// Returns false if no message has come for it yet; the caller then posts it.
   bool try_receive(Request& request) {
+    if (tap_ != nullptr) [[unlikely]] {
+      tap_->receiving(request, unexpected_);
+    }
     matching::Unexpected* message = unexpected_.find(request.envelope);
     if (message == nullptr) return false;
     unexpected_.erase(*message);
@@ -41,7 +44,7 @@ class Inbox {
 
   // What senders say.
   [[gnu::always_inline]] void on_whole(Remote& from, const Envelope& envelope, Bytes payload) {
-    if (Request* request = match(envelope)) [[likely]] {
+    if (Request* request = match(from, envelope, payload.size())) [[likely]] {
       datatype::unpack(request->buffer(), 0, payload.first(accept(*request, envelope, payload.size())),
                        datatype::Sharing::other_core);
       request->complete();
@@ -75,8 +78,13 @@ class Inbox {
  private:
   friend struct Incoming;
 
-  Request* match(const Envelope& envelope) {
-    auto* request = static_cast<Request*>(posted_.match(envelope));
+  Request* match(const Remote& from, const Envelope& envelope, std::size_t size, std::uint8_t flags = 0) {
+    Request* request = nullptr;
+    if (tap_ == nullptr) [[likely]] {
+      request = static_cast<Request*>(posted_.match(envelope));
+    } else {
+      request = static_cast<Request*>(tap_->match(posted_, from.peer, envelope, size, flags));
+    }
     if (request != nullptr) request->set_posted(false);
     return request;
   }
@@ -107,6 +115,7 @@ class Inbox {
 
   Arrival& keep(const Envelope& envelope, std::size_t size, std::size_t room);
   void discard(Arrival& arrival);
+  void drop(Arrival& arrival);
   void hand_over(Arrival& arrival, Request& request);
   /// Null if the message is over already.
   Incoming* open(Remote& from, Bytes header, std::size_t payload_size);
@@ -122,6 +131,7 @@ class Inbox {
   void set_listed(Incoming& message, bool listed) noexcept;
   void settle(Incoming& message);
 
+  Tap* tap_;
   matching::PostedQueue posted_;
   matching::UnexpectedQueue unexpected_;
   Outbox& outbox_;

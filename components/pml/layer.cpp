@@ -64,13 +64,14 @@ void fence(runtime::Launcher& launcher) {
   launcher.begin_fence();
   FenceWatch watch(launcher);
   const progress::Registration registration(watch);
-  progress::wait_until([&] { return watch.passed(); });
+  progress::wait_until([&] { return watch.passed(); }, {.peer = any_source});
 }
 
 }  // namespace
 
 struct Layer::State {
-  State(const Catalog& catalog, runtime::Launcher& line) : launcher(line), transports(catalog, line) {}
+  State(const Catalog& catalog, runtime::Launcher& line)
+      : launcher(line), observers(catalog, {line.rank(), line.size()}), transports(catalog, line) {}
   ~State() {
     progress::stop_helper();
     transports.stop();
@@ -80,8 +81,13 @@ struct Layer::State {
   void select(const Catalog& catalog);
   void require_agreement(const Settings& settings) const;
   void explain_choices();
+  void report_observations();
+  void drain() const {
+    progress::wait_until([this] { return pml->drained() && transports.drained(); });
+  }
 
   runtime::Launcher& launcher;
+  observer::Observers observers;
   btl::Transports transports;
   std::string name;
   std::vector<std::string> passed_over;
@@ -90,7 +96,9 @@ struct Layer::State {
 };
 
 void Layer::State::select(const Catalog& catalog) {
-  const EngineOptions options{launcher.size(), catalog.settings().get(unexpected_limit)};
+  const EngineOptions options{.ranks = launcher.size(),
+                              .unexpected_limit = catalog.settings().get(unexpected_limit),
+                              .observers = observers.empty() ? nullptr : &observers};
   for (const Candidate<PluginKind>& candidate : catalog.required_candidates<PluginKind>()) {
     if (pml != nullptr) {
       passed_over.push_back(
@@ -133,6 +141,15 @@ void Layer::State::explain_choices() {
   print_grouped(by_rank);
 }
 
+void Layer::State::report_observations() {
+  drain();
+  fence(launcher);
+  while (progress::poll() > 0) continue;  // for messages that nobody receives
+  std::vector<observer::Report> reports = observers.finish();
+  fence(launcher);  // so that nobody observes the reports themselves
+  gather_reports(std::move(reports), {launcher.rank(), launcher.size()});
+}
+
 Layer::Layer(const Catalog& catalog, runtime::Launcher& launcher) : state_(std::make_unique<State>(catalog, launcher)) {
   const Settings& settings = catalog.settings();
   state_->select(catalog);
@@ -153,7 +170,8 @@ Layer::~Layer() = default;
 
 // Sends whose receives are still to come are served during the barrier, which their receivers cannot have entered.
 void Layer::close() {
-  progress::wait_until([this] { return state_->pml->drained() && state_->transports.drained(); });
+  if (!state_->observers.empty()) state_->report_observations();
+  state_->drain();
   state_->pml->begin_closing();
   fence(state_->launcher);
   state_->pml->end();

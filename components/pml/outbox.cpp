@@ -110,9 +110,10 @@ void Outgoing::completed(bool succeeded) {
   outbox.settle(*this);
 }
 
-void Outbox::admit(Remote& remote, std::size_t credit) noexcept {
+void Outbox::admit(Remote& remote, std::size_t credit) const noexcept {
   const btl::Traits& traits = remote.link().traits();
   remote.credit = static_cast<std::int64_t>(credit);
+  if (tap_ != nullptr) return;  // observed sends all come this way
   remote.inline_below = std::min({traits.eager_limit + 1, traits.in_place_from, wire::max_eager_size});
 }
 
@@ -121,6 +122,7 @@ void Outbox::send(Remote& to, Request& request) {
   ++sends_;
   network_sends_ += to.link().traits().shared_memory ? 0 : 1;
   request.transfer() = &send;
+  if (tap_ != nullptr) tap_->queued(send);
   if (request.kind() == Kind::buffered_send) {
     keep_in(send,
             send.buffered.emplace(request::BufferedSpace::for_send(*request.context()), send.data.size()).bytes());
@@ -315,6 +317,7 @@ std::size_t Outbox::pump(Remote& remote) {
     Outgoing& send = remote.streams.front();
     if (!(send.target != nullptr ? emit_put(send) : emit_data(send))) break;
     ++emitted;
+    if (tap_ != nullptr) tap_->emitted(send);
     if (send.offset < send.end) continue;
     move(send, Stage::none);
     if (send.target != nullptr) end_put(send);
@@ -346,6 +349,7 @@ bool Outbox::emit_ordered(Outgoing& send) {
     return false;
   }
   send.opened = true;
+  if (tap_ != nullptr) tap_->emitted(send);
   if (send.offset == send.end) {
     move(send, Stage::none);
     if (send.withdrawing) send_control(send.remote, {{wire::Type::withdraw}, send.ticket});
@@ -391,6 +395,7 @@ void Outbox::relieve(Remote& remote) {
 /// Ends a send if nothing is left of it.
 void Outbox::settle(Outgoing& send) {
   if (send.stage != Stage::none || send.awaits_answer || send.posted > 0) return;
+  if (tap_ != nullptr) tap_->settled(send);
   Request* request = send.request;
   --sends_;
   network_sends_ -= send.remote.link().traits().shared_memory ? 0 : 1;

@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include <weft/pml/remote.hpp>
+#include <weft/pml/tap.hpp>
 #include <weft/pml/tickets.hpp>
 
 namespace weft::pml {
@@ -13,10 +14,10 @@ enum class RemoteProtocol : std::uint8_t { get, put, none };
 /// The sending half of the engine: everything that could not leave at once, and all retrying.
 class Outbox {
  public:
-  explicit Outbox(RemoteProtocol protocol) noexcept : protocol_(protocol) {}
+  Outbox(RemoteProtocol protocol, Tap* tap) noexcept : protocol_(protocol), tap_(tap) {}
 
   /// Readies a peer that is new.
-  static void admit(Remote& remote, std::size_t credit) noexcept;
+  void admit(Remote& remote, std::size_t credit) const noexcept;
 
   void send(Remote& to, Request& request);
   void cancel(Outgoing& send);
@@ -64,6 +65,7 @@ class Outbox {
   void ask_for_polls() const noexcept;
 
   RemoteProtocol protocol_;
+  Tap* tap_;
   BlockCache copies_;
   Tickets<Outgoing> tickets_;
   List<Remote> backlogged_;

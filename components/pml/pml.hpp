@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <vector>
 
 #include <weft/btl/transport.hpp>
 #include <weft/core/object.hpp>
@@ -40,6 +41,8 @@ class Pml : public btl::Receiver, public progress::Source {
   /// Hides a message that was just found from probes and receives, and keeps it for receive_claimed().
   virtual void claim(Message& message) = 0;
   virtual void receive_claimed(Request& request, Message& message) = 0;
+  /// All messages that wait for a receive, oldest first. Valid until the next call or poll.
+  virtual std::vector<const Message*> unexpected() = 0;
   /// Why nothing can come from this world rank any more; null if something can, or if `peer` names no one rank.
   virtual const MpiError* failure_of(Peer peer) const noexcept = 0;
 

@@ -14,6 +14,8 @@ struct ThreadState {
   std::atomic<std::uint32_t> biased_depth;
   /// How many it holds the ordinary way.
   std::uint32_t shared_depth;
+  /// The MPI call that it entered last.
+  const char* call;
 };
 
 namespace detail {
@@ -28,6 +30,9 @@ void leave_unbiased() noexcept;
 void before_leaving() noexcept;
 
 }  // namespace detail
+
+inline void name_call(const char* call) noexcept { detail::this_thread.call = call; }
+inline const char* last_call() noexcept { return detail::this_thread.call; }
 
 /// Holds the engine lock. A thread may hold several, as when a user's callback calls MPI.
 class Guard {

@@ -3,7 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
+#include <weft/core/ranks.hpp>
 #include <weft/progress/source.hpp>
 
 namespace weft::progress {
@@ -26,6 +28,27 @@ std::size_t poll();
 /// Polls on behalf of a test or probe that the program may be calling in a loop, so it yields now and then if idle.
 void poll_politely();
 
+/// What a wait is for, to be told if the job hangs: a request, a message, or a rank's part in a collective.
+struct Subject {
+  static constexpr std::uint32_t none = ~0U;
+
+  std::uint32_t request = none;  ///< Its id.
+  std::uint32_t context = none;  ///< The id of the message's communicator.
+  int peer = proc_null;          ///< A world rank, or any_source.
+  int tag = any_tag;
+};
+
+struct Blocked {
+  const char* call;
+  Subject subject;
+};
+
+/// The program's threads that have been waiting for more than a moment.
+std::vector<Blocked> blocked_threads();
+
+/// How long waits have lasted in all, leaving out the first few polls of each.
+Clock::duration time_waited() noexcept;
+
 class Waiter;
 
 namespace detail {
@@ -37,6 +60,7 @@ void flush_sources();
 struct Condition {
   bool (*holds)(void* predicate);
   void* predicate;
+  Subject subject{};
 };
 
 /// One thread's wait: it spins briefly, then yields, then sleeps until woken.
@@ -56,11 +80,13 @@ class Wait {
 
  private:
   void idle();
+  Clock::time_point count_time() noexcept;
   void end() noexcept;
 
   Condition condition_;
   std::uint32_t idle_polls_ = 0;
   Clock::time_point idle_since_;
+  Clock::time_point counted_until_;
   Waiter* waiter_ = nullptr;  // made when the thread first gives up its core
 };
 
@@ -77,9 +103,10 @@ inline void flush() {
 /// `done` is cheap, does not throw, and may be evaluated any number of times, by any thread that holds the lock. It has
 /// just been true when this returns. Not to be called from within a poll.
 template <class Predicate>
-void wait_until(Predicate done) {
+void wait_until(Predicate done, Subject subject = {}) {
   if (!done()) {
-    detail::Wait wait({[](void* predicate) -> bool { return (*static_cast<Predicate*>(predicate))(); }, &done});
+    detail::Wait wait(
+        {[](void* predicate) -> bool { return (*static_cast<Predicate*>(predicate))(); }, &done, subject});
     do {
       wait.step();
     } while (!done());

@@ -29,6 +29,7 @@ constexpr Clock::duration longest_sleep = 1s;
 /// Idle polls between two looks at the clock.
 constexpr std::uint32_t clock_period = 64;
 
+constinit Clock::duration waited{};
 constinit bool is_crowded = false;
 constinit Clock::duration awake_time = 1ms;
 
@@ -41,6 +42,7 @@ class Waiter : public Listed<> {
   ~Waiter();
 
   bool satisfied() const { return condition_.holds(condition_.predicate); }
+  Blocked blocked() const noexcept { return {call_, condition_.subject}; }
   bool asleep() const noexcept { return asleep_; }
   void sleep(Clock::duration& nap);
   void wake() noexcept;
@@ -53,6 +55,7 @@ class Waiter : public Listed<> {
   void fall_asleep() noexcept;
 
   detail::Condition condition_;
+  const char* call_ = last_call();  // null on the helper thread
   sem_t woken_{};
   bool asleep_ = false;
 };
@@ -192,7 +195,7 @@ void detail::Wait::step() {
 void detail::Wait::idle() {
   if (poll_all() > 0) idle_polls_ = 0;
   if (idle_polls_ == 0 || condition_.holds(condition_.predicate)) return;
-  const Clock::time_point now = Clock::now();
+  const Clock::time_point now = count_time();
   if (idle_polls_ <= (waiter_ != nullptr || is_crowded ? 1 : clock_period)) idle_since_ = now;
   const Clock::duration idle_time = now - idle_since_;
   if (idle_time < spin_time && !is_crowded && !others_can_run(waiter_)) return;
@@ -207,7 +210,26 @@ void detail::Wait::idle() {
   }
 }
 
-void detail::Wait::end() noexcept { waiters->pool.recycle(*waiter_); }
+Clock::time_point detail::Wait::count_time() noexcept {
+  const Clock::time_point now = Clock::now();
+  if (counted_until_ != Clock::time_point()) waited += now - counted_until_;
+  return counted_until_ = now;
+}
+
+void detail::Wait::end() noexcept {
+  count_time();
+  waiters->pool.recycle(*waiter_);
+}
+
+Clock::duration time_waited() noexcept { return waited; }
+
+std::vector<Blocked> blocked_threads() {
+  std::vector<Blocked> threads;
+  for (const Waiter& waiter : waiters->all) {
+    if (waiter.blocked().call != nullptr) threads.push_back(waiter.blocked());
+  }
+  return threads;
+}
 
 void poll_politely() {
   static constinit std::uint32_t idle_polls = 0;

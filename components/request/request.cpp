@@ -6,6 +6,7 @@ namespace weft::request {
 
 constinit Immortal<Registry<Request>> Request::registry;
 Request* Request::spare_ = nullptr;
+Watcher* Request::watcher = nullptr;
 
 Request& Request::make(std::unique_ptr<Operation> operation, Context* context) {
   Request& request = take();
@@ -17,8 +18,35 @@ Request& Request::make(std::unique_ptr<Operation> operation, Context* context) {
   return request;
 }
 
+std::vector<const Request*> Request::all_active() {
+  std::vector<const Request*> requests;
+  for (ObjectId id = finished_send + 1; const Request* request = registry->find(id); ++id) {
+    if (request->is_active() && !request->has(freed)) requests.push_back(request);
+  }
+  return requests;
+}
+
+std::string Request::describe(std::string_view other_end) const {
+  const std::string place = context_ != nullptr ? " on " + context_->title() : "";
+  if (kind_ == Kind::operation) return "a nonblocking operation" + place;
+  const bool receives = kind_ == Kind::receive;
+  const std::string party =
+      fmt::format("{} {}", receives ? "from" : "to", other_end.empty() ? describe_rank(peer) : other_end);
+  if (envelope.channel() == Channel::collective) {
+    return fmt::format("a collective's message {}{}", party, place);
+  }
+  return fmt::format("a {} of {} bytes {} with {}{}", receives ? "receive" : "send", buffer_.size(), party,
+                     describe_tag(envelope.tag), place);
+}
+
+void Request::retire_watched() noexcept {
+  if (watcher != nullptr) watcher->released(*this);
+  if (!is_persistent()) let_go();
+}
+
 void Request::complete_for_user() noexcept {
   state_ &= ~awaited;
+  if (has(watched) && watcher != nullptr) watcher->completed(*this);
   if (has(calls_back)) {
     state_ &= ~calls_back;
     callback_(*this, callback_data_);

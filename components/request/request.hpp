@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include <weft/context/context.hpp>
 #include <weft/core/mpi_error.hpp>
@@ -34,6 +36,16 @@ class Operation {
   virtual void cancel(Request& /*request*/) {}
 };
 
+/// Hears of the requests that have been told to watch().
+class Watcher {
+ public:
+  virtual ~Watcher() = default;
+  /// For the user. Either may be said more than once of a run.
+  virtual void completed(const Request& request) noexcept = 0;
+  /// Retired or freed.
+  virtual void released(const Request& request) noexcept = 0;
+};
+
 /// A send, a receive or an Operation. Guarded by the engine lock.
 ///
 /// It holds three facts: complete for the user (a wait may return), complete for the PML (the library is done with it),
@@ -54,6 +66,9 @@ class alignas(64) Request : public matching::Posted {
     Request* request = registry->find(id);
     return request != nullptr && !request->has(freed) ? request : nullptr;
   }
+
+  /// All that are active and have not been freed.
+  static std::vector<const Request*> all_active();
 
   /// The id of no request. A handle made from it stands for a send that finished at once, and so needed none.
   static constexpr ObjectId finished_send = 0;
@@ -76,6 +91,10 @@ class alignas(64) Request : public matching::Posted {
   /// Why the last run failed, or null.
   const MpiError* failure() const noexcept { return has(failed) ? failure_.get() : nullptr; }
 
+  /// For the user to read, such as "a receive of 8 bytes from rank 1 with tag 7 on MPI_COMM_WORLD". `other_end`
+  /// replaces the "rank 1".
+  std::string describe(std::string_view other_end = {}) const;
+
   // The user's side.
 
   void make_persistent() noexcept { state_ |= persistent; }
@@ -84,17 +103,21 @@ class alignas(64) Request : public matching::Posted {
     state_ |= calls_back;
   }
   void wait() const {
-    progress::wait_until([this] { return is_complete(); });
+    progress::wait_until([this] { return is_complete(); }, {.request = id_});
   }
   /// The status of a complete request has been read: a persistent one becomes inactive, and any other is freed.
   void retire() noexcept {
     state_ &= ~active;
-    if (!is_persistent()) free();
+    if ((state_ & (persistent | watched)) == 0) {
+      let_go();
+    } else if (has(watched)) [[unlikely]] {
+      retire_watched();
+    }
   }
   /// The user lets go. Whatever is in flight goes on.
   void free() noexcept {
-    state_ |= freed;
-    if (!has(in_flight)) recycle();
+    if (has(watched) && watcher != nullptr) watcher->released(*this);
+    let_go();
   }
 
   // The library's side.
@@ -103,7 +126,7 @@ class alignas(64) Request : public matching::Posted {
   void activate() noexcept { state_ = (state_ & (persistent | calls_back)) | active | awaited | in_flight; }
   /// Ends it. The request may be gone afterwards.
   void complete() noexcept {
-    if ((state_ & (calls_back | freed)) != 0) [[unlikely]] {
+    if ((state_ & (calls_back | freed | watched)) != 0) [[unlikely]] {
       complete_for_user();
       complete_for_pml();
     } else {
@@ -118,6 +141,10 @@ class alignas(64) Request : public matching::Posted {
   void mark_cancelled() noexcept { state_ |= cancelled; }
   /// Records why this run fails; the first reason is kept. It still has to be completed.
   void mark_failed(const MpiError& error);
+
+  /// Has `watcher` hear of this run.
+  void watch() noexcept { state_ |= watched; }
+  static Watcher* watcher;
 
   bool is_posted() const noexcept { return has(posted); }
   void set_posted(bool is) noexcept { state_ = is ? state_ | posted : state_ & ~posted; }
@@ -139,6 +166,7 @@ class alignas(64) Request : public matching::Posted {
     cancelled = 1 << 6,
     failed = 1 << 7,
     calls_back = 1 << 8,
+    watched = 1 << 9,
   };
 
   Request() = default;
@@ -154,6 +182,11 @@ class alignas(64) Request : public matching::Posted {
   }
   static void grow();
 
+  void retire_watched() noexcept;
+  void let_go() noexcept {
+    state_ |= freed;
+    if (!has(in_flight)) recycle();
+  }
   void recycle() noexcept {
     if (kind_ == Kind::operation) [[unlikely]] {
       drop_operation();

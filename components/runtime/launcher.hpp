@@ -3,12 +3,24 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include <weft/framework/bytes.hpp>
 
 namespace weft::runtime {
+
+/// What a rank says that it is waiting for.
+struct Testimony {
+  /// Stands for `peer` in the text, so that ranks that differ in nothing else say the same.
+  static constexpr std::string_view peer_mark = "\x01";
+  static constexpr std::string_view outside = "not in MPI: computing, stopped, or waiting for something else";
+
+  std::string text;
+  int peer = -1;
+  bool blocked = false;  ///< Whether it can go on only once `peer` acts.
+};
 
 /// This process's line to whatever started the job: its place in the job, and a store for exchanging addresses.
 /// Calls are serialised by the engine lock. They throw Error if the launcher is gone or refuses.
@@ -41,6 +53,12 @@ class Launcher {
   /// Turns readable when fence_passed() may have changed; -1 if a fence never has to wait. A get() can consume that
   /// news, so ask fence_passed() last thing before sleeping.
   virtual int descriptor() const noexcept = 0;
+
+  /// Invites the launcher to ask what this rank is waiting for. Returns false if it is of a kind that never does.
+  virtual bool invite_questions() { return false; }
+  /// Whether a question awaits its answer. Never blocks. One that comes makes descriptor() readable.
+  virtual bool is_asked() { return false; }
+  virtual void answer(const Testimony& /*testimony*/) {}
 
   /// Tells the launcher that this rank is ending cleanly.
   virtual void finalize() = 0;

@@ -213,6 +213,24 @@ class Pmi final : public Launcher {
 
   int descriptor() const noexcept override { return connection_.descriptor(); }
 
+  bool invite_questions() override {
+    if (native_) send(fmt::format("cmd={}", pmi::invitation));
+    return native_;
+  }
+
+  bool is_asked() override {
+    while (const auto message = receive(Patience::none)) {
+      if (!absorb(*message)) throw Error("the launcher sent {:?} unasked", message->line());
+    }
+    return asked_;
+  }
+
+  void answer(const Testimony& testimony) override {
+    asked_ = false;
+    send(fmt::format("cmd={} peer={} blocked={:d} text={}", pmi::testimony, testimony.peer, testimony.blocked,
+                     boost::algorithm::hex(testimony.text)));
+  }
+
   void finalize() override {
     watchdog_.reset();  // some launchers hang up once they have answered
     demand("cmd=finalize", "finalize_ack");
@@ -301,6 +319,8 @@ class Pmi final : public Launcher {
       --unanswered_puts_;
     } else if (fence_open_ && message.command() == "barrier_out") {
       fence_open_ = false;
+    } else if (message.command() == pmi::question) {
+      asked_ = true;
     } else {
       return false;
     }
@@ -323,6 +343,7 @@ class Pmi final : public Launcher {
   std::string unsent_;  // puts that leave with the next request
   int unanswered_puts_ = 0;
   bool fence_open_ = false;
+  bool asked_ = false;
 };
 
 }  // namespace

@@ -16,6 +16,12 @@ namespace weft::runtime::pmi {
 /// may be sent without waiting for answers.
 inline constexpr std::string_view crowded_key = "weft_crowded";
 
+/// Weft's additions: a rank invites questions, mpiexec asks what it is waiting for, and it answers. None is
+/// acknowledged.
+inline constexpr std::string_view invitation = "weft_invite";
+inline constexpr std::string_view question = "weft_ask";
+inline constexpr std::string_view testimony = "weft_testify";
+
 /// The whole of `text` as a decimal number.
 std::optional<int> to_number(std::string_view text) noexcept;
 

@@ -8,6 +8,7 @@ from model import Abi, Choice, DeclarationError, Function, Interface, Parameter,
 CHECKED = """\
 [[gnu::{heat}]] int {symbol}({parameters}) try {{
   const {guard} engine_lock;
+  progress::name_call("{name}");
 {statements}
   return MPI_SUCCESS;
 }} catch (...) {{

@@ -1,4 +1,5 @@
-add_executable(mpiexec binding.cpp handover.cpp job.cpp main.cpp options.cpp output.cpp pmi_server.cpp process.cpp)
+add_executable(mpiexec binding.cpp handover.cpp hang_report.cpp job.cpp main.cpp options.cpp output.cpp
+                       pmi_server.cpp process.cpp)
 target_link_libraries(mpiexec PRIVATE weft_substitution weft::runtime)
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 file(CREATE_LINK mpiexec ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpirun SYMBOLIC)

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "binding.hpp"
+#include "hang_report.hpp"
 #include "job.hpp"
 #include "output.hpp"
 #include "pmi_server.hpp"
@@ -27,6 +28,8 @@ constexpr auto time_for_last_words = 100ms;
 constexpr auto time_to_clean_up = 1000ms;
 /// For what finished ranks have left writing in the background, such as a filter on their output.
 constexpr auto time_to_linger = 2000ms;
+/// A rank that has not said what it waits for in this time is taken to be outside MPI.
+constexpr auto time_to_answer = 1000ms;
 constexpr int timed_out_status = 124;
 
 constexpr int status_for_signal(int number) { return 128 + number; }
@@ -96,7 +99,7 @@ class Job {
   void step() {
     const auto [streams, target] = output_.interests();
     std::array<pollfd, 4> events{{{parent_.descriptor(), POLLIN}, {server_.descriptor(), POLLIN}, streams, target}};
-    const Clock::time_point next = std::min({time_out_at_, terminate_at_, kill_at_, output_.deadline()});
+    const Clock::time_point next = std::min({time_out_at_, report_at_, terminate_at_, kill_at_, output_.deadline()});
     const auto wait = std::clamp<Clock::duration>(next - Clock::now(), 0s, 1h);
     ::poll(events.data(), events.size(), static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(wait).count()));
 
@@ -120,6 +123,8 @@ class Job {
       case SIGUSR2:
       case SIGCONT:
         return signal_ranks(number);
+      case SIGQUIT:
+        return question_ranks();
       case SIGTSTP:
         signal_ranks(SIGSTOP);
         std::raise(SIGSTOP);
@@ -194,11 +199,27 @@ class Job {
     const Clock::time_point now = Clock::now();
     if (now >= time_out_at_) {
       timed_out_ = true;
-      end({timed_out_status, fmt::format("the job reached its time limit of {} s, with {} of {} ranks still running",
-                                         *options_.timeout_seconds, running_.size(), size_)});
-      ask_ranks_to_end(SIGTERM);
+      time_out_at_ = never;
+      question_ranks();
     }
+    if (report_at_ != never && (now >= report_at_ || server_.all_answered())) report_on_ranks();
     if (now >= terminate_at_) ask_ranks_to_end(SIGTERM);
+  }
+
+  void question_ranks() {
+    server_.ask_all();
+    report_at_ = std::min(report_at_, Clock::now() + time_to_answer);
+  }
+
+  void report_on_ranks() {
+    report_at_ = never;
+    std::vector<runtime::Testimony> by_rank(size_, {"has exited"});
+    for (const auto& [pid, rank] : running_) by_rank[rank] = server_.testimony(rank);
+    if (!timed_out_) return output_.add(hang_report(by_rank));
+    last_report_ = hang_report(by_rank);
+    end({timed_out_status, fmt::format("the job reached its time limit of {} s, with {} of {} ranks still running",
+                                       *options_.timeout_seconds, running_.size(), size_)});
+    ask_ranks_to_end(SIGTERM);
   }
 
   /// The first cause stands: the rest are its consequences.
@@ -224,13 +245,14 @@ class Job {
   int finish() {
     processes_.clear();
     parent_.kill_descendants();
+    std::signal(SIGQUIT, SIG_IGN);  // there is nobody left to ask
     parent_.release_signals();
     const auto patience = interrupted_by_ != 0 || timed_out_ ? 200ms : Output::endless;
     output_.finish(patience);
     check_output();
     const Ending ending = ending_.value_or(late_failure_.value_or(Ending{EXIT_SUCCESS}));
-    if (!ending.reason.empty()) output_.say(fmt::format("mpiexec: {}\n", ending.reason), patience);
-    if (interrupted_by_ != 0 && interrupted_by_ != SIGQUIT) std::raise(interrupted_by_);  // so a shell's loop stops too
+    if (!ending.reason.empty()) output_.say(fmt::format("mpiexec: {}\n{}", ending.reason, last_report_), patience);
+    if (interrupted_by_ != 0) std::raise(interrupted_by_);  // so a shell's loop stops too
     return ending.status;
   }
 
@@ -247,11 +269,13 @@ class Job {
 
   std::optional<Ending> ending_;
   std::optional<Ending> late_failure_;
+  std::string last_report_;  // on where the ranks were at the time limit
   int interrupted_by_ = 0;
   bool timed_out_ = false;
   bool rank_was_killed_ = false;
   bool asked_to_end_ = false;
   Clock::time_point time_out_at_ = never;
+  Clock::time_point report_at_ = never;
   Clock::time_point terminate_at_ = never;
   Clock::time_point kill_at_ = never;
 };

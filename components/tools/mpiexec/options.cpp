@@ -170,7 +170,7 @@ constexpr std::array known_options = std::to_array<Option>({
      [](Parser& p) { p.options.bind_to = to_binding(p.value()); }},
     {"--tag-output, -prepend-rank, -l", "", "Starts each line of output with its rank.",
      [](Parser& p) { p.options.tag_output = true; }},
-    {"--timeout", "SECONDS", "Ends the job, with status 124, if it takes longer. The default is MPIEXEC_TIMEOUT.",
+    {"--timeout", "SECONDS", "Ends a job that takes longer, and says where each rank was. Default: MPIEXEC_TIMEOUT.",
      [](Parser& p) { p.options.timeout_seconds = to_seconds(p.value(), p.option); }},
     {"--no-substitution", "", "Lets programs load whichever MPI library they find, rather than Weft's.",
      [](Parser& p) { p.options.substitute = false; }},

@@ -74,11 +74,17 @@ void Output::finish(std::chrono::milliseconds patience) {
   }
 }
 
+void Output::add(std::string lines) {
+  if (std::exchange(mid_line_, nullptr) != nullptr) lines = fmt::format("\n{}", lines);
+  queued_bytes_ += lines.size();
+  queue_.push_back({STDERR_FILENO, std::move(lines)});
+}
+
 void Output::say(std::string line, std::chrono::milliseconds patience) {
-  if (mid_line_ != nullptr) line = fmt::format("\n{}", line);
   failure_ = 0;
-  queued_bytes_ = line.size();
-  queue_ = {{STDERR_FILENO, std::move(line)}};
+  queued_bytes_ = 0;
+  queue_.clear();
+  add(std::move(line));
   write_queued(patience);
 }
 

@@ -36,7 +36,9 @@ class Output {
   int failure() const noexcept { return failure_; }
   /// Passes on all that is left, giving up on a reader that takes nothing for `patience`.
   void finish(std::chrono::milliseconds patience);
-  /// Adds a line of mpiexec's own to standard error, even after a failure.
+  /// Queues lines of mpiexec's own for standard error, among those of the ranks.
+  void add(std::string lines);
+  /// Writes its last lines there, even after a failure.
   void say(std::string line, std::chrono::milliseconds patience);
 
   static constexpr std::chrono::milliseconds endless{-1};

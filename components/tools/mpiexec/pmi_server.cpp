@@ -2,7 +2,9 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include <weft/runtime/launcher.hpp>
+#include <boost/algorithm/hex.hpp>
+
+#include <weft/framework/error.hpp>
 
 #include "pmi_server.hpp"
 
@@ -14,6 +16,15 @@ namespace pmi = runtime::pmi;
 constexpr std::string_view store_name = "weft";
 constexpr std::string_view reason_marker = " reason=";
 constexpr std::size_t most_unsent = 64_KiB;
+
+runtime::Testimony read_testimony(const pmi::Message& message) {
+  try {
+    return {boost::algorithm::unhex(std::string(message.text("text"))), message.number("peer"),
+            message.number("blocked") != 0};
+  } catch (const boost::algorithm::hex_decode_error&) {
+    throw Error("its account of itself is garbled");
+  }
+}
 
 }  // namespace
 
@@ -72,7 +83,8 @@ std::string PmiServer::answer(std::size_t rank, const pmi::Message& request) {
                        pmi::crowded_key, crowded_);
   }
   if (command == "finalize") {
-    client.active = false;
+    client.active = client.takes_questions = false;
+    excuse(client);
     return "cmd=finalize_ack rc=0\n";
   }
   if (command == "get_maxes") return "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=1024 rc=0\n";
@@ -82,6 +94,11 @@ std::string PmiServer::answer(std::size_t rank, const pmi::Message& request) {
 
   if (command == "barrier_in") {
     enter_barrier(client);
+  } else if (command == pmi::invitation) {
+    client.takes_questions = true;
+  } else if (command == pmi::testimony) {
+    client.testimony = read_testimony(request);
+    excuse(client);
   } else if (command == "abort") {
     const int code = request.number("exitcode");
     end_job_({runtime::exit_status_for(code), fmt::format("rank {} aborted the job with code {}", rank, code)});
@@ -104,6 +121,27 @@ void PmiServer::enter_barrier(Client& client) {
     flush(rank);
   }
 }
+
+void PmiServer::ask_all() {
+  for (std::size_t rank = 0; rank < clients_.size(); ++rank) {
+    Client& client = clients_[rank];
+    client.testimony.reset();
+    if (!client.takes_questions || std::exchange(client.asked, true)) continue;
+    ++unanswered_;
+    client.unsent += fmt::format("cmd={}\n", pmi::question);
+    flush(rank);
+  }
+}
+
+runtime::Testimony PmiServer::testimony(std::size_t rank) const {
+  const Client& client = clients_[rank];
+  if (client.testimony) return *client.testimony;
+  if (client.takes_questions) return {std::string(runtime::Testimony::outside)};
+  if (client.active) return {"in MPI_Init, or on another MPI library"};
+  return {client.initializations == 0 ? "not in MPI: has not called MPI_Init" : "not in MPI: past MPI_Finalize"};
+}
+
+void PmiServer::excuse(Client& client) noexcept { unanswered_ -= std::exchange(client.asked, false) ? 1 : 0; }
 
 void PmiServer::flush(std::size_t rank) {
   Client& client = clients_[rank];

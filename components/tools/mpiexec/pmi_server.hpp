@@ -3,10 +3,12 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include <weft/runtime/launcher.hpp>
 #include <weft/runtime/pmi_wire.hpp>
 
 #include "ready_set.hpp"
@@ -42,6 +44,12 @@ class PmiServer {
   int initializations(std::size_t rank) const { return clients_[rank].initializations; }
   int most_initializations() const noexcept { return most_initializations_; }
 
+  /// Asks each rank what it is waiting for.
+  void ask_all();
+  bool all_answered() const noexcept { return unanswered_ == 0; }
+  /// What a rank that is still running said, or else what its silence means.
+  runtime::Testimony testimony(std::size_t rank) const;
+
  private:
   struct Client {
     runtime::pmi::Connection connection;
@@ -49,12 +57,16 @@ class PmiServer {
     int initializations = 0;
     bool active = false;
     bool in_barrier = false;
+    bool takes_questions = false;
+    bool asked = false;
+    std::optional<runtime::Testimony> testimony;
     std::string unsent;
   };
 
   /// The answer, which is empty if none is due yet.
   std::string answer(std::size_t rank, const runtime::pmi::Message& request);
   void enter_barrier(Client& client);
+  void excuse(Client& client) noexcept;
   void flush(std::size_t rank);
 
   std::size_t size_;
@@ -64,6 +76,7 @@ class PmiServer {
   std::vector<Client> clients_;
   std::unordered_map<std::string, std::string> store_;
   std::size_t in_barrier_ = 0;
+  std::size_t unanswered_ = 0;
   int most_initializations_ = 0;
 };
 

@@ -41,7 +41,8 @@ sigset_t signals_to_handle() {
   for (const int number : {SIGCHLD, SIGPIPE, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT}) {
     struct sigaction action {};
     ::sigaction(number, nullptr, &action);
-    if (action.sa_handler != SIG_IGN) ::sigaddset(&signals, number);  // what nohup ignores stays ignored
+    // What nohup ignores stays ignored. SIGQUIT, which a script's background jobs ignore, only asks for a report.
+    if (action.sa_handler != SIG_IGN || number == SIGQUIT) ::sigaddset(&signals, number);
   }
   return signals;
 }

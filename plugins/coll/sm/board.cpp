@@ -63,7 +63,7 @@ void Board::await_patiently(int writer, const std::function<bool()>& done) {
   awaited_ = writer;
   has_slept_ = false;
   porter_.boards.push_back(*this);
-  progress::wait_until([&] { return done() || failure() != nullptr; });
+  progress::wait_until([&] { return done() || failure() != nullptr; }, {.peer = members_->world_rank(writer)});
   porter_.boards.erase(porter_.boards.iterator_to(*this));
   announce_waking();
   if (!done()) throw MpiError(*failure());

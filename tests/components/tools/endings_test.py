@@ -13,7 +13,7 @@ STAY = "echo ready $PMI_RANK $$; while :; do sleep 1; done"
 class Endings(Case):
     def assert_blames(self, result: Result, status: int, reason: str) -> None:
         self.assert_ended(result, status, f"mpiexec: {reason}")
-        self.assertEqual(result.errors.count("mpiexec:"), 1, result)
+        self.assertEqual(result.errors.replace("mpiexec: where the ranks are", "").count("mpiexec:"), 1, result)
 
     def test_a_killed_rank_is_named_and_not_those_that_lost_it(self) -> None:
         job = Job(MPIEXEC, "-n", 4, "./rank", "wait")

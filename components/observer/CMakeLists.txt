@@ -1,0 +1,1 @@
+weft_component(observer SOURCES observers.cpp USES request)

@@ -1,0 +1,1 @@
+weft_add_plugin(observer monitor SOURCES monitor.cpp page.cpp)

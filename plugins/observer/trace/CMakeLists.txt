@@ -1,0 +1,1 @@
+weft_add_plugin(observer trace SOURCES trace.cpp)
