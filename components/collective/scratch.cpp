@@ -8,7 +8,7 @@
 namespace weft::collective {
 namespace {
 
-constexpr std::size_t alignment = 64;
+constexpr std::ptrdiff_t alignment = 64;
 constexpr std::size_t largest_kept = 4_MiB;
 
 }  // namespace
@@ -19,7 +19,7 @@ datatype::Buffer Scratch::like(const datatype::Buffer& model) {
   // A program's function may assign whole elements, padding and all.
   const std::ptrdiff_t element = std::max(type.true_extent(), std::abs(type.extent()));
   const std::ptrdiff_t lowest = type.true_lower_bound() + std::min<std::ptrdiff_t>(last, 0);
-  const std::ptrdiff_t aligned = lowest & -static_cast<std::ptrdiff_t>(alignment);
+  const std::ptrdiff_t aligned = lowest & -alignment;
   const std::ptrdiff_t size = model.count == 0 ? 0 : lowest - aligned + std::abs(last) + element;
   return {datatype::displace(take(size), -aligned), model.count, &type};
 }

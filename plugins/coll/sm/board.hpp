@@ -4,11 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 #include <boost/circular_buffer.hpp>
 
 #include <weft/context/group.hpp>
-#include <weft/core/copy.hpp>
 #include <weft/core/list.hpp>
 #include <weft/progress/fence.hpp>
 #include <weft/progress/progress.hpp>
@@ -23,7 +23,10 @@ class Board;
 class Porter final : public progress::Source {
  public:
   const host::Doorbell& doorbell() const noexcept { return doorbell_; }
-  bool has_heavy_fence() const noexcept { return has_heavy_fence_; }
+  /// Returns whether this process can use one, and be reached by one.
+  bool enable_heavy_fence() noexcept {
+    return has_heavy_fence_ = progress::enable_heavy_fence(progress::FenceScope::processes);
+  }
 
   std::size_t poll() override { return 0; }
   int descriptor() const override { return doorbell_.descriptor(); }
@@ -35,7 +38,7 @@ class Porter final : public progress::Source {
 
  private:
   host::Doorbell doorbell_;
-  bool has_heavy_fence_ = progress::enable_heavy_fence(progress::FenceScope::processes);
+  bool has_heavy_fence_ = false;
   progress::Registration registration_{*this};
 };
 
@@ -101,22 +104,26 @@ class Board : public Listed<> {
     if (is_before(released_, call_)) released_ = call_;
   }
 
-  /// A whole call for just two ranks and what fits a Token. Returns the other's bytes, valid until the next swap; or
-  /// null if it has more or fewer, and then both make the call in the ordinary way.
-  const std::byte* swap(Bytes mine) {
+  /// A whole call for just two ranks and the `size` bytes of a token. Returns the other's; or nothing if it has more or
+  /// fewer, and then both make the call in the ordinary way.
+  std::optional<std::uint64_t> trade(std::uint64_t payload, std::uint32_t size) {
     const std::uint32_t turn = ++turn_;
     Token& own = header_.tokens[turn % 2][rank_];
     const Token& other = header_.tokens[turn % 2][rank_ ^ 1];
     const std::atomic<Stamp>& note = lanes_[rank_ ^ 1].notes[slot(call_)].stamp;
-    const auto has_token = [&] { return other.turn.load(std::memory_order_acquire) == turn; };
-    copy_bytes(own.payload.data(), mine.data(), mine.size());
-    own.size = static_cast<std::uint32_t>(mine.size());
+    const auto has_token = [&other, turn] { return other.turn.load(std::memory_order_acquire) == turn; };
+    own.payload = payload;
+    own.size = size;
     own.turn.store(turn, std::memory_order_release);
     wake_sleepers();
-    await(rank_ ^ 1, [&] { return has_token() || has_reached(note, call_); });
-    if (has_token()) return other.size == mine.size() ? other.payload.data() : nullptr;
+    await(rank_ ^ 1, spins_ / loads_per_pause, [has_token, &note, call = call_] {
+      if (has_token()) return true;
+      pause();  // each look takes the line from the rank that is trying to write to it
+      return has_reached(note, call);
+    });
+    if (has_token()) return other.size == size ? std::optional(other.payload) : std::nullopt;
     own.turn.store(--turn_ - 1, std::memory_order_relaxed);
-    return nullptr;
+    return std::nullopt;
   }
 
   void finish_step(std::uint32_t step) noexcept { finish_before(call_ + step + 1); }
@@ -139,19 +146,29 @@ class Board : public Listed<> {
   static std::size_t slot(Stamp stamp) noexcept { return (stamp / one_call * 17 + stamp) % notes_per_lane; }
   std::byte* ring_of(int rank) const noexcept { return rings_ + static_cast<std::size_t>(rank) * ring_size; }
 
+  static constexpr unsigned loads_per_pause = 16;
+  static void pause() noexcept {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+  }
+
   static bool has_reached(const std::atomic<Stamp>& word, Stamp due) noexcept {
     return !is_before(word.load(std::memory_order_acquire), due);
   }
 
   /// Waits for something that only `writer` can make true.
   template <class Predicate>
-  void await(int writer, Predicate done) {
-    for (unsigned spins = spins_; !done(); --spins) {
-      if (spins == 0) return await_patiently(writer, std::ref(done));
+  void await(int writer, unsigned spins, Predicate done) {
+    for (; !done(); --spins) {
+      if (spins == 0) {
+        const Predicate copy = done;  // so that the loop keeps its registers
+        return await_patiently(writer, std::cref(copy));
+      }
     }
   }
   void await(int writer, const std::atomic<Stamp>& word, Stamp due) {
-    await(writer, [&word, due] { return has_reached(word, due); });
+    await(writer, spins_, [&word, due] { return has_reached(word, due); });
   }
   void await_patiently(int writer, const std::function<bool()>& done);
   void take_turns(std::uint32_t step) noexcept;
@@ -184,7 +201,7 @@ class Board : public Listed<> {
 
   Stamp call_ = one_call;
   Stamp released_ = one_call;  // no rank has any use for notes from before this
-  std::uint32_t turn_ = 0;     // of the last swap
+  std::uint32_t turn_ = 0;     // of the last trade
   std::uint32_t offset_ = 0;   // of the payload that is reserved
   std::array<Stamp, notes_per_lane> posted_{};
   boost::circular_buffer<Lease> leases_{notes_per_lane};

@@ -50,11 +50,11 @@ struct Lane {
   std::array<Note, notes_per_lane> notes;
 };
 
-/// A few bytes that one of just two ranks swaps with the other.
+/// A few bytes that one of just two ranks trades with the other.
 struct Token {
   std::atomic<std::uint32_t> turn;  ///< Written last.
   std::uint32_t size;
-  std::array<std::byte, 8> payload;
+  std::uint64_t payload;
 };
 
 struct Header {

@@ -31,7 +31,7 @@ constexpr SizeParameter memory_limit{
 struct Commons {
   std::uint64_t after_calls;
   std::size_t boards_left;
-  std::optional<Porter> porter;  // made on first need, since it is polled from then on
+  std::optional<Porter> porter;  // for as long as the plugin lives
 };
 
 /// One rank's claim on the memory limit.
@@ -51,9 +51,7 @@ class Allowance {
 
 struct Membership {
   Membership(Commons& commons, const host::SharedFile& file, const Group& members, int rank)
-      : allowance(commons),
-        board(file.map(0, memory_size(members.size())), members, rank,
-              commons.porter ? *commons.porter : commons.porter.emplace()) {}
+      : allowance(commons), board(file.map(0, memory_size(members.size())), members, rank, *commons.porter) {}
 
   Allowance allowance;
   Board board;
@@ -123,7 +121,7 @@ class SharedShortcut final : public Shortcut {
     struct {
       bool joined;
       bool has_heavy_fence;
-    } all{joined, joined && commons_->porter->has_heavy_fence()};
+    } all{joined, joined && commons_->porter->enable_heavy_fence()};
     const Buffer answers = Buffer::of_bytes(&all, sizeof all);
     collectives_.run_by_messages({.what = Collective::allreduce,
                                   .send = answers,
@@ -154,6 +152,7 @@ class SharedShortcut final : public Shortcut {
 class SharedMemory final : public Provider {
  public:
   explicit SharedMemory(const Settings& settings) : commons_(std::make_shared<Commons>()) {
+    commons_->porter.emplace();
     commons_->after_calls = settings.get(after_calls);
     commons_->boards_left = settings.get(memory_limit) / (sizeof(Lane) + ring_size);
   }

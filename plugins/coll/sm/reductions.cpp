@@ -1,7 +1,9 @@
 // The reductions on a Board, which follow the ReductionTree.
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <optional>
 #include <utility>
 
 #include <weft/collective/reduction_tree.hpp>
@@ -117,7 +119,7 @@ void Streams::reduce(const Call& call, int root) {
   const Buffer& mine = call.send.first();
   const std::size_t size = mine.size();
   const bool gets_result = root == everyone || root == rank_;
-  if (root == everyone && size_ == 2 && reduce_by_swap(call)) return;
+  if (root == everyone && size_ == 2 && reduce_by_trade(call)) return;
   const bool is_shared = size_ == 2 ? root == everyone && size * size_ >= shared_pair_allreduce_size
                                     : size * size_ >= (root == everyone ? shared_allreduce_size : shared_reduce_size);
   if (is_shared) return reduce_by_shares(call, root);
@@ -127,13 +129,19 @@ void Streams::reduce(const Call& call, int root) {
   gets_result ? fold(giving, mine, call.receive.first(), call) : only_give(giving);
 }
 
-bool Streams::reduce_by_swap(const Call& call) {
+bool Streams::reduce_by_trade(const Call& call) {
   const Buffer& mine = call.send.first();
   const datatype::ReductionKernel kernel = kernel_on_packed(mine, *call.op);
   if (mine.size() > sizeof(Token::payload) || kernel == nullptr) return false;
-  const std::byte* theirs = board_.swap({mine.base, mine.size()});
-  if (theirs == nullptr) return false;
-  kernel(rank_ == 0 ? mine.base : theirs, rank_ == 0 ? theirs : mine.base, call.receive.first().base, mine.count);
+  std::array<std::uint64_t, 2> operands{};
+  auto* bytes = reinterpret_cast<std::byte*>(operands.data());
+  std::uint64_t own = 0;
+  copy_bytes(reinterpret_cast<std::byte*>(&own), mine.base, mine.size());
+  const std::optional<std::uint64_t> theirs = board_.trade(own, static_cast<std::uint32_t>(mine.size()));
+  if (!theirs) return false;
+  operands[rank_] = own;
+  operands[rank_ ^ 1] = *theirs;
+  kernel(bytes, bytes + sizeof own, call.receive.first().base, mine.count);
   return true;
 }
 

@@ -58,7 +58,7 @@ bool Streams::run(const Call& call) {
 }
 
 void Streams::barrier() {
-  if (size_ == 2 && board_.swap({}) != nullptr) return;
+  if (size_ == 2 && board_.trade(0, 0)) return;
   const Turn turn(board_);
   board_.reserve(0, 0);
   board_.publish(0, 0, 0);

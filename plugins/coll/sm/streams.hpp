@@ -55,7 +55,7 @@ class Streams {
   class Folder;
   bool can_reduce(const datatype::Datatype& type) const noexcept;
   void reduce(const Call& call, int root);
-  bool reduce_by_swap(const Call& call);
+  bool reduce_by_trade(const Call& call);
   void reduce_by_shares(const Call& call, int root);
   void reduce_scatter(const Blocks& operands, const Buffer& result, const Call& call);
   void fold(Giving giving, const Buffer& mine, const Buffer& result, const Call& call);
