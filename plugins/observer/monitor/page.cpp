@@ -15,6 +15,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .15em .7em; text-align: right; white-space: nowrap } th { font-weight: 600 }
 .rows tr + tr { border-top: 1px solid #e3e6ec }
 .map td { border: 1px solid #e3e6ec; height: 2.2em; min-width: 4.5em; text-align: center }
+.map th { text-align: center }
 .dense { font-size: 11px } .dense td { height: 22px; min-width: 22px; padding: 0 }
 .dense tr:first-child th { writing-mode: vertical-rl; padding: .3em 0 }
 .bar { width: 12em } .bar div { height: .8em; background: #2a62b8 }

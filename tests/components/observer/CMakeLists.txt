@@ -9,3 +9,5 @@ add_test(NAME observers COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_D
 set(environment WEFT_PREFIX=${PROJECT_BINARY_DIR} WEFT_SANITIZE=${WEFT_SANITIZE}
                 PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/components/tools)
 set_tests_properties(observers PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
+
+weft_mpi_rerun(observed PROGRAMS send_modes matching completion lifetimes threads MCA observer check)

@@ -115,9 +115,9 @@ class Observers(Case):
         path = Path("weft-monitor.html").resolve()
         page = path.read_text()
         if shutil.which("chromium"):
-            page = succeed(
-                "chromium", "--headless", "--no-sandbox", "--user-data-dir=profile", "--dump-dom", path.as_uri()
-            ).output
+            offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+            browser = ["chromium", "--headless", "--no-sandbox", "--user-data-dir=profile", *offline]
+            page = succeed(*browser, "--dump-dom", path.as_uri()).output
         self.assertEqual(
             rows(page, "traffic"), [["0", "", "32.0 MiB", ""], ["1", "", "", "19.5 KiB"], ["2", "29.3 KiB", "", ""]]
         )
