@@ -101,11 +101,58 @@ static void woken_by_a_thread(void) {
   REQUIRE(cancelled(&status));
 }
 
+static void* ask_rank(void* result) {
+  MPI_Comm_rank(WORLD, result);
+  return NULL;
+}
+
+static int callbacks_run;
+
+/* As a callback does that needs an interpreter's lock, which a thread in MPI holds. */
+static int wait_for_threads(void) {
+  int results[THREADS];
+  in_threads(ask_rank, results);
+  callbacks_run++;
+  return MPI_SUCCESS;
+}
+
+static int copy_attribute(MPI_Comm comm, int keyval, void* state, void* value, void* copy, int* copied) {
+  (void)comm, (void)keyval, (void)state, (void)value, (void)copy;
+  *copied = 0;
+  return wait_for_threads();
+}
+
+static int delete_attribute(MPI_Comm comm, int keyval, void* value, void* state) {
+  (void)comm, (void)keyval, (void)value, (void)state;
+  return wait_for_threads();
+}
+
+static int query_request(void* state, MPI_Status* status) { return (void)state, (void)status, wait_for_threads(); }
+static int free_request(void* state) { return (void)state, wait_for_threads(); }
+static int cancel_request(void* state, int complete) { return (void)state, (void)complete, wait_for_threads(); }
+
+/* Other threads can call MPI while one is in a callback. */
+static void callbacks_hold_up_nobody(void) {
+  int keyval;
+  MPI_Comm copy;
+  MPI_Request request;
+  MPI_Comm_create_keyval(copy_attribute, delete_attribute, &keyval, NULL);
+  MPI_Comm_set_attr(WORLD, keyval, NULL);
+  MPI_Comm_dup(WORLD, &copy);
+  MPI_Comm_free(&copy);
+  MPI_Comm_delete_attr(WORLD, keyval);
+  MPI_Comm_free_keyval(&keyval);
+
+  MPI_Grequest_start(query_request, free_request, cancel_request, NULL, &request);
+  MPI_Cancel(&request);
+  MPI_Grequest_complete(request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  REQUIRE(callbacks_run == 5);
+}
+
 static const struct Case CASES[] = {
-    CASE(threads_claim, 2),
-    CASE(threads_wait_for_any, 2),
-    CASE(woken_by_a_thread, 2),
-    CASE(threads_exchange, 2),
+    CASE(callbacks_hold_up_nobody, 2), CASE(threads_claim, 2),    CASE(threads_wait_for_any, 2),
+    CASE(woken_by_a_thread, 2),        CASE(threads_exchange, 2),
 };
 
 int main(int argc, char** argv) { return RUN_CASES(CASES); }

@@ -4,6 +4,7 @@
 #include <weft/api/abi/generalized.hpp>
 #include <weft/api/abi/handles.hpp>
 #include <weft/api/abi/status.hpp>
+#include <weft/progress/lock.hpp>
 
 namespace weft::api::generalized {
 namespace {
@@ -27,9 +28,7 @@ class Generalized final : public request::Operation {
   }
 
   void cancel(Request& request) override {
-    int complete = request.is_complete() ? 1 : 0;
-    throw_unless_success(fortran ? call_fortran(callbacks_.cancel, &complete)
-                                 : callbacks_.cancel(callbacks_.state, complete));
+    throw_unless_success(call(callbacks_.cancel, request.is_complete() ? 1 : 0));
   }
 
   void complete() {
@@ -39,10 +38,8 @@ class Generalized final : public request::Operation {
     throw_unless_success(code);
   }
 
-  int query(MPI_Status* status) const {
-    return fortran ? call_fortran(callbacks_.query, status) : callbacks_.query(callbacks_.state, status);
-  }
-  int free() const { return fortran ? call_fortran(callbacks_.free) : callbacks_.free(callbacks_.state); }
+  int query(MPI_Status* status) const { return call(callbacks_.query, status); }
+  int free() const { return call(callbacks_.free); }
 
   bool fortran = false;
   bool abandoned = false;
@@ -52,11 +49,19 @@ class Generalized final : public request::Operation {
     if (code != MPI_SUCCESS) throw CallbackFailure{code};
   }
 
+  static int* by_address(int& value) noexcept { return &value; }
+  static MPI_Status* by_address(MPI_Status* status) noexcept { return status; }
+
+  /// Without the engine lock, so another thread may retire the request and destroy this meanwhile.
   template <class Function, class... Arguments>
-  int call_fortran(Function* function, Arguments... arguments) const {
+  int call(Function* function, Arguments... arguments) const {
+    using Subroutine = void(void*, decltype(by_address(arguments))..., int*);
+    void* const state = callbacks_.state;
+    const bool is_subroutine = fortran;
+    const progress::Unlocked unlocked;
+    if (!is_subroutine) return function(state, arguments...);
     int code = MPI_SUCCESS;
-    reinterpret_cast<void (*)(void*, Arguments..., int*)>(reinterpret_cast<void (*)()>(function))(callbacks_.state,
-                                                                                                  arguments..., &code);
+    reinterpret_cast<Subroutine*>(reinterpret_cast<void (*)()>(function))(state, by_address(arguments)..., &code);
     return code;
   }
 

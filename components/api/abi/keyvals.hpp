@@ -62,11 +62,12 @@ class KeyvalFor final : public ProgramKeyval {
     using Proxy = int(Copy*, Handle, int, void*, int, void*, void**, int*);
     void* value = nullptr;
     int copied = 0;
-    check(copy_proxy_ == nullptr
-              ? copy_(handle(owner), number(), state_, value_as(Form::pointer, attribute), &value, &copied)
-              : reinterpret_cast<Proxy*>(copy_proxy_)(copy_, handle(owner), number(), state_,
-                                                      form_for_binding(attribute.form), stored(attribute), &value,
-                                                      &copied));
+    if (copy_proxy_ == nullptr) {
+      call(copy_, handle(owner), number(), state_, value_as(Form::pointer, attribute), &value, &copied);
+    } else {
+      call(reinterpret_cast<Proxy*>(copy_proxy_), copy_, handle(owner), number(), state_,
+           form_for_binding(attribute.form), stored(attribute), &value, &copied);
+    }
     if (copied == 0) return std::nullopt;
     return Attribute{reinterpret_cast<std::intptr_t>(value), copy_proxy_ == nullptr ? Form::pointer : attribute.form};
   }
@@ -74,10 +75,12 @@ class KeyvalFor final : public ProgramKeyval {
   void dispose(ObjectId owner, Attribute attribute) override {
     if (dispose_ == nullptr) return;
     using Proxy = int(Dispose*, Handle, int, int, void*, void*);
-    check(dispose_proxy_ == nullptr
-              ? dispose_(handle(owner), number(), value_as(Form::pointer, attribute), state_)
-              : reinterpret_cast<Proxy*>(dispose_proxy_)(dispose_, handle(owner), number(),
-                                                         form_for_binding(attribute.form), stored(attribute), state_));
+    if (dispose_proxy_ == nullptr) {
+      call(dispose_, handle(owner), number(), value_as(Form::pointer, attribute), state_);
+    } else {
+      call(reinterpret_cast<Proxy*>(dispose_proxy_), dispose_, handle(owner), number(),
+           form_for_binding(attribute.form), stored(attribute), state_);
+    }
   }
 
  private:
@@ -85,8 +88,12 @@ class KeyvalFor final : public ProgramKeyval {
 
   static Handle handle(ObjectId owner) noexcept { return handle_of(*Owner::find(owner)); }
   static void* stored(Attribute attribute) noexcept { return reinterpret_cast<void*>(attribute.value); }
-  static void check(int code) {
-    if (code != MPI_SUCCESS) throw CallbackFailure{code};
+
+  /// Without the engine lock, since the function may wait for another thread that calls MPI.
+  template <class Function, class... Arguments>
+  static void call(Function* function, Arguments... arguments) {
+    const progress::Unlocked unlocked;
+    if (const int code = function(arguments...); code != MPI_SUCCESS) throw CallbackFailure{code};
   }
 
   Copy* copy_;
