@@ -116,6 +116,34 @@ static void handlers(void) {
   MPI_Comm_free(&comm);
 }
 
+static int refuse_deletion(MPI_Comm comm, int keyval, void* value, void* code) {
+  (void)comm, (void)keyval, (void)value;
+  return *(int*)code;
+}
+
+/* A communicator that returns its errors does so too from calls that name it only by address or through a request. */
+static void handlers_found_indirectly(void) {
+  int keyval, deletion = MPI_ERR_OTHER;
+  MPI_Comm comm;
+  MPI_Request request;
+  MPI_Comm_dup(WORLD, &comm);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+
+  MPI_Bsend_init(&rank, 1, MPI_INT, peer, 0, comm, &request);
+  REQUIRE_ERROR(MPI_ERR_BUFFER, MPI_Start(&request));
+  MPI_Request_free(&request);
+  MPI_Ibarrier(comm, &request);
+  REQUIRE_ERROR(MPI_ERR_REQUEST, MPI_Cancel(&request));
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, refuse_deletion, &keyval, &deletion);
+  MPI_Comm_set_attr(comm, keyval, NULL);
+  REQUIRE_ERROR(MPI_ERR_OTHER, MPI_Comm_free(&comm));
+  deletion = MPI_SUCCESS;
+  MPI_Comm_free(&comm);
+  MPI_Comm_free_keyval(&keyval);
+}
+
 static void added_codes(void) {
   int error_class, code, *last, found;
   return_errors();
@@ -143,8 +171,13 @@ static void unsupported(void) {
 }
 
 static const struct Case CASES[] = {
-    CASE(bad_arguments, 2), CASE(bad_handles, 2), CASE(bad_starts, 2),
-    CASE(handlers, 2),      CASE(added_codes, 2), CASE(unsupported, 2),
+    CASE(bad_arguments, 2),
+    CASE(bad_handles, 2),
+    CASE(bad_starts, 2),
+    CASE(handlers, 2),
+    CASE(added_codes, 2),
+    CASE(unsupported, 2),
+    CASE(handlers_found_indirectly, 2),
 };
 
 int main(int argc, char** argv) { return RUN_CASES(CASES); }

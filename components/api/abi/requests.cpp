@@ -26,6 +26,10 @@ State state_of(MPI_Request handle) noexcept {
   return state_of(handle, Request::find(bits_of(handle) - first_handle(Tag::request)));
 }
 
+Failure failure_in(const Request& request, const MpiError& error) {
+  return {code_of(error.error_class()), error.what(), request.context()};
+}
+
 /// Gives the status of any request that is not pending, and returns its failure if it has one.
 std::optional<Failure> settle(MPI_Request& handle, Request* request, MPI_Status* status, Reading reading) {
   const bool retiring = reading == Reading::retire;
@@ -37,7 +41,7 @@ std::optional<Failure> settle(MPI_Request& handle, Request* request, MPI_Status*
   std::optional<Failure> failure;
   write_status(status, request->status, request->is_cancelled());
   if (const MpiError* error = request->failure()) {
-    failure = Failure{code_of(error->error_class()), error->what(), request->context()};
+    failure = failure_in(*request, *error);
   } else if (const int code = generalized::conclude(*request, status, retiring); code != MPI_SUCCESS) {
     failure = Failure{code, fmt::format("a callback of the generalized request returned the error code {}", code)};
   }
@@ -230,6 +234,8 @@ void detail::throw_unstartable(MPI_Request handle, const char* name) {
                 request != nullptr ? request->context() : nullptr};
 }
 
+void detail::throw_for(const Request& request, const MpiError& error) { throw failure_in(request, error); }
+
 void test_all(RequestHandles handles, int& flag, MPI_Status* statuses, Reading reading) {
   flag = 0;
   progress::flush();
@@ -299,7 +305,12 @@ bool is_complete(MPI_Request handle) noexcept {
 
 void cancel(MPI_Request handle) {
   Request* request = find_real_request(handle);
-  if (request != nullptr && request->is_active()) pml::cancel(*request);
+  if (request == nullptr || !request->is_active()) return;
+  try {
+    pml::cancel(*request);
+  } catch (const MpiError& error) {
+    detail::throw_for(*request, error);
+  }
 }
 
 void free_request(MPI_Request& handle) {

@@ -30,6 +30,8 @@ namespace detail {
 void conclude_unusual(MPI_Request& handle, Request* request, MPI_Status* status, Reading reading);
 void wait_for_rest(RequestHandles handles, MPI_Status* statuses, std::size_t first);
 [[noreturn, gnu::cold]] void throw_unstartable(MPI_Request handle, const char* name);
+/// Has the error go to the handler of the request's communicator.
+[[noreturn, gnu::cold]] void throw_for(const Request& request, const MpiError& error);
 
 /// Concludes a complete send or receive that went as asked. Does nothing and returns false for any other request.
 inline bool conclude_usual(MPI_Request& handle, Request* request, MPI_Status* status) noexcept {
@@ -116,7 +118,11 @@ bool is_complete(MPI_Request handle) noexcept;
 inline void start(MPI_Request handle, const char* name) {
   Request* request = find_request(handle, name);
   if (request == nullptr || !request->is_persistent() || request->is_active()) detail::throw_unstartable(handle, name);
-  pml::start(*request);
+  try {
+    pml::start(*request);
+  } catch (const MpiError& error) {
+    detail::throw_for(*request, error);
+  }
 }
 
 inline void start_all(RequestHandles handles) {

@@ -51,7 +51,6 @@ def choice_table(choice: Choice) -> str:
 
 def entry(interface: Interface, function: Function) -> str:
     call, hot = function.call, "hot" in function.call.words
-    comms = (f"raw_{each.name}" for each in call.parameters if interface.c_type(each, function) == "MPI_Comm")
     template = VALUED if call.value_type else CHECKED if call.supported else UNSUPPORTED
     return (f"{template}\n{TWIN}" if function.profiled else template).format(
         name=function.name,
@@ -59,11 +58,22 @@ def entry(interface: Interface, function: Function) -> str:
         parameters=interface.c_parameters(function, "" if call.value_type else "raw_"),
         value_type=call.value_type,
         body=call.body,
-        comm=next(comms, "MPI_COMM_NULL"),
+        comm=communicator(interface, function),
         heat="hot" if hot else "cold",
         guard="progress::Guard" if hot else "CompactGuard",
         statements="\n".join(f"  {each};" for each in statements(interface, function)) if template is CHECKED else "",
     )
+
+
+def communicator(interface: Interface, function: Function) -> str:
+    """The expression for the communicator whose handler has the call's errors."""
+    for parameter in function.call.parameters:
+        raw = f"raw_{parameter.name}"
+        if interface.c_type(parameter, function) == "MPI_Comm":
+            return raw
+        if parameter.kind == "comm_freed":
+            return f"{raw} != nullptr ? *{raw} : MPI_COMM_NULL"
+    return "MPI_COMM_NULL"
 
 
 def statements(interface: Interface, function: Function) -> list[str]:
