@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -63,6 +64,38 @@ Ref<Communicator> make_duplicate(Communicator& parent, IdRange ids) {
   return child;
 }
 
+/// Gives a duplicate its ids once the members have agreed on them. The broadcast has a request apart from the
+/// program's, whose callback belongs to whichever call waits for it.
+class IdAgreement final : public request::Operation {
+ public:
+  IdAgreement(Communicator& whole, Ref<Communicator> child)
+      : child_(std::move(child)), sharing_(whole.collectives.start(share_new_ids(child_->spare_ids, whole.rank()))) {}
+  ~IdAgreement() override { sharing_.free(); }
+
+  void start(request::Request& request) override {
+    request_ = &request;
+    if (sharing_.is_complete()) return complete();
+    sharing_.on_completion(
+        [](request::Request& /*sharing*/, void* self) { static_cast<IdAgreement*>(self)->complete(); }, this);
+  }
+
+  void cancel(request::Request& /*request*/) override { pml::cancel(sharing_); }
+
+ private:
+  void complete() {
+    if (const MpiError* failure = sharing_.failure()) {
+      request_->mark_failed(*failure);
+    } else {
+      child_->assign_ids(child_->spare_ids);
+    }
+    request_->complete();
+  }
+
+  Ref<Communicator> child_;
+  request::Request& sharing_;
+  request::Request* request_ = nullptr;
+};
+
 int own_rank_in(const Group& group, const Communicator& parent) {
   return group.rank_of(parent.group().world_rank(parent.rank()));
 }
@@ -124,14 +157,8 @@ PendingDuplicate start_duplicate(Communicator& parent) {
 
   // The new ids are all the child's. Were they the parent's, later calls would have to wait for this one.
   const auto child = make_duplicate(parent, IdRange());
-  Communicator& whole = parent.whole();
-  request::Request& request = whole.collectives.start(share_new_ids(child->spare_ids, whole.rank()));
-  const auto adopt_ids = [](request::Request& /*request*/, void* held) {
-    const Ref<Communicator> waiting(static_cast<Communicator*>(held), false);
-    waiting->assign_ids(waiting->spare_ids);
-  };
-  child->retain();
-  request.is_complete() ? adopt_ids(request, child.get()) : request.on_completion(adopt_ids, child.get());
+  request::Request& request = request::Request::make(std::make_unique<IdAgreement>(parent.whole(), child), &parent);
+  pml::start(request);
   return {child, &request};
 }
 

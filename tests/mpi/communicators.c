@@ -119,6 +119,18 @@ static void overlapping_duplicates(void) {
   require_apart(comms, LENGTH(comms));
 }
 
+/* So many that MPI_Waitany watches the requests, rather than looking through them. */
+static void duplicates_awaited_singly(void) {
+  enum { COUNT = 100 };
+  MPI_Comm parent = grandchild_of(WORLD), comms[COUNT];
+  MPI_Request requests[COUNT];
+  if (rank == 0) linger();
+  for (int i = 0; i < COUNT; i++) MPI_Comm_idup(parent, &comms[i], &requests[i]);
+  for (int i = 0, index; i < COUNT; i++) MPI_Waitany(COUNT, requests, &index, MPI_STATUS_IGNORE);
+  MPI_Comm_free(&parent);
+  require_apart(comms, COUNT);
+}
+
 enum { THREADS = 3, GENERATIONS = 12 };
 
 static void* make_generations(void* line) {
@@ -263,6 +275,7 @@ int main(int argc, char** argv) {
       CASE(many_children, ANY_RANKS),
       CASE(random_family, ANY_RANKS),
       CASE(overlapping_duplicates, ANY_RANKS),
+      CASE(duplicates_awaited_singly, ANY_RANKS),
       CASE(threads_at_once, ANY_RANKS),
       CASE(splits, ANY_RANKS),
       CASE(from_groups, 5),
