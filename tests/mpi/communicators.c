@@ -179,6 +179,8 @@ static void from_groups(void) {
     REQUIRE(has_peers(comms[i], with_parity(parity), parity, 2));
     MPI_Comm_free(&comms[i]);
   }
+  MPI_Intercomm_create_from_groups(mine, 0, MPI_GROUP_EMPTY, 0, "none", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comms[0]);
+  REQUIRE(comms[0] == MPI_COMM_NULL);
   MPI_Group_free(&mine);
   MPI_Group_free(&theirs);
 }
@@ -254,6 +256,15 @@ static void what_a_duplicate_inherits(void) {
   MPI_Comm_free(&copy);
 }
 
+static void null_handles_have_names(void) {
+  char name[MPI_MAX_OBJECT_NAME];
+  int length;
+  MPI_Comm_get_name(MPI_COMM_NULL, name, &length);
+  REQUIRE(strcmp(name, "MPI_COMM_NULL") == 0 && length == (int)strlen(name));
+  MPI_Type_get_name(MPI_DATATYPE_NULL, name, &length);
+  REQUIRE(strcmp(name, "MPI_DATATYPE_NULL") == 0 && length == (int)strlen(name));
+}
+
 static void mistakes(void) {
   MPI_Comm comm = WORLD, stale;
   MPI_Group all = world_range(0, ranks - 1, 1);
@@ -282,6 +293,7 @@ int main(int argc, char** argv) {
       CASE(intercommunicators, 5),
       CASE(leaders_pass_a_wildcard_by, 5),
       CASE(what_a_duplicate_inherits, 1),
+      CASE(null_handles_have_names, 1),
       CASE(mistakes, 5),
   };
   return RUN_CASES(cases);

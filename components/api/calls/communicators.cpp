@@ -95,6 +95,7 @@ void intercomm_create(Communicator& side, int leader, Communicator* bridge, int 
 void intercomm_create_from_groups(Group& local, int leader, const Group& remote, int remote_leader,
                                   std::string_view tag, const Info* info, ErrorHandler& handler,
                                   Ref<Communicator>& newcomm) {
+  if (remote.size() == 0) return;
   Ref<Communicator> side;
   comm_create_from_group(local, tag, nullptr, handler, side);
   if (side == nullptr) return;
