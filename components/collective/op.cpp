@@ -3,6 +3,7 @@
 
 #include <weft/collective/op.hpp>
 #include <weft/datatype/convertor.hpp>
+#include <weft/progress/interlude.hpp>
 
 namespace weft::collective {
 
@@ -81,6 +82,7 @@ class PredefinedOp final : public Op {
 
 void UserOp::combine(const Buffer& left, const Buffer& right, const Buffer& out) const {
   if (out.count == 0) return;
+  const progress::Interlude interlude;
   if (out.base == right.base) {
     apply(left, out);
   } else if (out.base == left.base) {

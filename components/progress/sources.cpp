@@ -6,6 +6,7 @@
 
 #include <weft/core/registry.hpp>
 #include <weft/framework/log.hpp>
+#include <weft/progress/interlude.hpp>
 #include <weft/progress/internal.hpp>
 
 namespace weft::progress {
@@ -62,15 +63,19 @@ Registration::~Registration() {
   likeliest_streak = 0;
 }
 
+Interlude::Interlude() noexcept : was_polling_(std::exchange(polling, false)) {}
+Interlude::~Interlude() { polling = was_polling_; }
+
 std::size_t poll_all() noexcept {
   return exclusively([] {
     detail::holding = false;
     wanted_within.store(Source::forever, std::memory_order_relaxed);
     std::size_t events = 0;
-    for (const Entry& entry : *entries) {
-      if (const std::size_t count = entry.source->poll()) {
+    for (std::size_t i = 0; i < entries->size(); ++i) {  // NOLINT(modernize-loop-convert): it may grow in an Interlude
+      Source* const source = (*entries)[i].source;
+      if (const std::size_t count = source->poll()) {
         events += count;
-        likeliest_streak = std::exchange(likeliest, entry.source) == entry.source ? likeliest_streak + 1 : 0;
+        likeliest_streak = std::exchange(likeliest, source) == source ? likeliest_streak + 1 : 0;
       }
     }
     return events;

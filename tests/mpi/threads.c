@@ -150,9 +150,40 @@ static void callbacks_hold_up_nobody(void) {
   REQUIRE(callbacks_run == 5);
 }
 
+static int has_signalled;
+
+static void* signal_peer(void* unused) {
+  if (!has_signalled) MPI_Ssend(NULL, 0, MPI_INT, peer, 0, WORLD);
+  has_signalled = 1;
+  return unused;
+}
+
+static void add_after_signal(void* in, void* inout, int* count, MPI_Datatype* type) {
+  pthread_t worker;
+  REQUIRE(pthread_create(&worker, NULL, signal_peer, NULL) == 0);
+  pthread_join(worker, NULL);
+  MPI_Reduce_local(in, inout, *count, *type, MPI_SUM);
+}
+
+/* A nonblocking reduction calls its function from within a poll, and other threads' messages move meanwhile. */
+static void operations_hold_up_nobody(void) {
+  int sum = rank + 1;
+  MPI_Op op;
+  MPI_Request reducing, signal;
+  MPI_Op_create(add_after_signal, 1, &op);
+  MPI_Irecv(NULL, 0, MPI_INT, peer, 0, WORLD, &signal);
+  if (rank == 1) linger();
+  MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, op, WORLD, &reducing);
+  MPI_Wait(&reducing, MPI_STATUS_IGNORE);
+  signal_peer(NULL);
+  MPI_Wait(&signal, MPI_STATUS_IGNORE);
+  MPI_Op_free(&op);
+  REQUIRE(sum == 3);
+}
+
 static const struct Case CASES[] = {
-    CASE(callbacks_hold_up_nobody, 2), CASE(threads_claim, 2),    CASE(threads_wait_for_any, 2),
-    CASE(woken_by_a_thread, 2),        CASE(threads_exchange, 2),
+    CASE(operations_hold_up_nobody, 2), CASE(callbacks_hold_up_nobody, 2), CASE(threads_claim, 2),
+    CASE(threads_wait_for_any, 2),      CASE(woken_by_a_thread, 2),        CASE(threads_exchange, 2),
 };
 
 int main(int argc, char** argv) { return RUN_CASES(CASES); }
