@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -52,12 +51,6 @@ class UnexpectedQueue {
   template <class Visit>
   void for_each(Visit visit) {
     for (Unexpected& message : messages_) visit(message);
-  }
-
-  /// Tests the messages from the oldest on, and stops at the first that passes.
-  template <class Test>
-  bool any_of(Test test) {
-    return std::any_of(messages_.begin(), messages_.end(), test);
   }
 
  private:

@@ -25,6 +25,7 @@ void Inbox::claim(Message& message) noexcept {
   if (tap_ != nullptr) tap_->claimed(message);
   unexpected_.erase(message);
   claimed_.push_back(message);
+  if (Incoming* rest = static_cast<Arrival&>(message).rest) rest->Withdrawable::unlink();
 }
 
 void Inbox::receive_claimed(Request& request, Message& message) {
@@ -67,6 +68,7 @@ Incoming* Inbox::open(Remote& from, Bytes header, std::size_t payload_size) {
   } else {
     message.arrival = &keep(opening.envelope, opening.size, message.eager_size);
     message.arrival->rest = &message;
+    if (rendezvous || message.is(wire::synchronous)) from.withdrawable.insert(from.withdrawable.end(), message);
   }
   return &message;
 }
@@ -79,12 +81,9 @@ void Inbox::on_continuation(Remote& from, Bytes payload) {
 }
 
 void Inbox::on_withdraw(Remote& from, const wire::Control& withdraw) {
-  Incoming* message = nullptr;
-  const auto is_withdrawn = [&](matching::Unexpected& candidate) {
-    message = static_cast<Arrival&>(candidate).rest;
-    return message != nullptr && &message->remote == &from && message->opening.sender == withdraw.sender;
-  };
-  if (!unexpected_.any_of(is_withdrawn)) return;  // it has been matched, and the sender hears of that
+  const auto found = from.withdrawable.find(withdraw.sender);
+  if (found == from.withdrawable.end()) return;  // it has been matched, and the sender hears of that
+  Incoming* const message = &*found;
   wire::require(message != from.open, "a message was withdrawn before it had ended");
   drop(*message->arrival);
   tickets_.recycle(*message);
@@ -172,6 +171,7 @@ void Inbox::hand_over(Arrival& arrival, Request& request) {
 
 /// Gives a message its receive. The sender is answered before anything is copied, so that both work at once.
 void Inbox::adopt(Incoming& message, Request& request) {
+  message.Withdrawable::unlink();
   message.arrival = nullptr;
   message.request = &request;
   message.wanted = accept(request, message.opening.envelope, message.opening.size);

@@ -8,6 +8,8 @@
 #include <memory>
 #include <optional>
 
+#include <boost/intrusive/set.hpp>
+
 #include <weft/core/block_cache.hpp>
 #include <weft/core/list.hpp>
 #include <weft/pml/link.hpp>
@@ -79,8 +81,17 @@ struct alignas(64) Arrival final : Message {
   std::byte* payload() noexcept { return block != nullptr ? block->bytes().data() : small.data(); }
 };
 
+/// A place among the messages that their sender can still withdraw. It is given up on destruction.
+using Withdrawable = boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>,
+                                                     boost::intrusive::optimize_size<true>>;
+
 /// A message that began with an Opening and is not over. It has an `arrival` until it has a `request`.
-struct Incoming final : Listed<>, btl::Completion {
+struct Incoming final : Listed<>, Withdrawable, btl::Completion {
+  struct SendersTicket {
+    using type = wire::Ticket;
+    type operator()(const Incoming& message) const noexcept { return message.opening.sender; }
+  };
+
   Incoming(Inbox& owner, Remote& from, const wire::Opening& header) noexcept
       : inbox(owner), remote(from), opening(header) {}
   void completed(bool succeeded) override;
@@ -143,6 +154,10 @@ struct Remote : Listed<> {
   List<Outgoing> queue;     ///< Waiting for room for their ordered fragments.
   List<Outgoing> streams;   ///< Pulled, and waiting for room for their data.
   std::list<wire::MaybeKeyed<wire::Control>> controls;
+  /// Its unexpected messages that await an answer. Tickets only grow, so adding one needs no search.
+  boost::intrusive::multiset<Incoming, boost::intrusive::key_of_value<Incoming::SendersTicket>,
+                             boost::intrusive::constant_time_size<false>>
+      withdrawable;
 
   /// When the link was first seen to take nothing, and when the peer was first seen to send no data that it owes.
   std::optional<progress::Clock::time_point> blocked_since;
