@@ -11,16 +11,16 @@ namespace {
 Message* find(const Route& from, Patience patience) {
   const Envelope pattern = from.incoming();
   const Peer peer = from.peer();
+  const auto failure = [&] { return selected->failure_on(from.context, peer); };
   Message* message = selected->find(pattern);
   if (message == nullptr && patience == Patience::test) {
     progress::poll_politely();
     message = selected->find(pattern);
   } else if (message == nullptr) {
-    progress::wait_until(
-        [&] { return (message = selected->find(pattern)) != nullptr || selected->failure_of(peer) != nullptr; },
-        {.context = from.context.id(), .peer = peer, .tag = from.tag});
+    progress::wait_until([&] { return (message = selected->find(pattern)) != nullptr || failure() != nullptr; },
+                         {.context = from.context.id(), .peer = peer, .tag = from.tag});
   }
-  if (const MpiError* failure = message == nullptr ? selected->failure_of(peer) : nullptr) throw MpiError(*failure);
+  if (message == nullptr && failure() != nullptr) throw MpiError(*failure());
   return message;
 }
 

@@ -31,8 +31,8 @@ void Engine::disconnect() noexcept { remotes_.clear(); }
 
 void Engine::receive(Request& request) {
   if (inbox_.try_receive(request)) return;
-  if (const MpiError* failure = failure_of(request.peer)) [[unlikely]] {
-    return fail(request, *failure);
+  if (!lost_.empty()) [[unlikely]] {
+    if (const MpiError* failure = failure_on(*request.context(), request.peer)) return fail(request, *failure);
   }
   inbox_.post(request);
 }
@@ -73,9 +73,8 @@ bool Engine::drained() {
 
 std::size_t Engine::poll() {
   std::size_t events = 0;
-  for (; !newly_lost_.empty(); ++events) {
-    Remote& lost = *newly_lost_.back();
-    newly_lost_.pop_back();
+  for (; abandoned_ < lost_.size(); ++events) {
+    Remote& lost = *lost_[abandoned_++];
     outbox_.abandon(lost);
     inbox_.abandon(lost);
   }
@@ -94,8 +93,7 @@ void Engine::lose(Peer peer, std::string_view reason) {
   if (lost.failure || closing_) return;
   lost.failure = MpiError(ErrorClass::proc_aborted, "lost rank {}{}", peer, reason);
   lost.inline_below = 0;
-  any_lost_ = true;
-  newly_lost_.push_back(&lost);
+  lost_.push_back(&lost);
   progress::poll_within();
 }
 
@@ -165,7 +163,14 @@ void Engine::dispatch(Remote& from, Bytes header, Bytes payload) {
 }
 
 const MpiError* Engine::failure_of(Peer peer) const noexcept {
-  return any_lost_ && peer >= 0 && known(peer) != nullptr && known(peer)->failure ? &*known(peer)->failure : nullptr;
+  return peer >= 0 && known(peer) != nullptr && known(peer)->failure ? &*known(peer)->failure : nullptr;
+}
+
+const MpiError* Engine::failure_on(const Context& context, Peer peer) const {
+  if (peer != any_source) return failure_of(peer);
+  const auto is_member = [&](const Remote* lost) { return context.peers().rank_of(lost->peer) != undefined; };
+  const auto found = std::ranges::find_if(lost_, is_member);
+  return found != lost_.end() ? &*(*found)->failure : nullptr;
 }
 
 }  // namespace weft::pml

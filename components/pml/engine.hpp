@@ -30,6 +30,7 @@ class Engine : public Pml {
   void receive_claimed(Request& request, Message& message) final { inbox_.receive_claimed(request, message); }
   std::vector<const Message*> unexpected() final;
   const MpiError* failure_of(Peer peer) const noexcept final;
+  const MpiError* failure_on(const Context& context, Peer peer) const final;
   bool shares_memory_with(Peer peer) final { return remote(peer).link().traits().shared_memory; }
   std::string route_to(Peer peer) final { return remote(peer).link().route(); }
   bool drained() override;
@@ -80,9 +81,9 @@ class Engine : public Pml {
   void dispatch(Remote& from, Bytes header, Bytes payload);
 
   std::vector<std::unique_ptr<Remote>> remotes_;
-  std::vector<Remote*> newly_lost_;
+  std::vector<Remote*> lost_;
+  std::size_t abandoned_ = 0;  // how many of those a poll has dealt with
   std::size_t window_;
-  bool any_lost_ = false;
   bool closing_ = false;
   std::unique_ptr<Tap> tap_;
   Outbox outbox_;

@@ -45,6 +45,8 @@ class Pml : public btl::Receiver, public progress::Source {
   virtual std::vector<const Message*> unexpected() = 0;
   /// Why nothing can come from this world rank any more; null if something can, or if `peer` names no one rank.
   virtual const MpiError* failure_of(Peer peer) const noexcept = 0;
+  /// Why a receive on `context` may wait in vain. With any_source, the loss of any of its peers is a reason.
+  virtual const MpiError* failure_on(const Context& context, Peer peer) const = 0;
 
   /// Whether all traffic with `peer` goes through shared memory unprotected, so that a collective may do the same.
   virtual bool shares_memory_with(Peer peer) = 0;

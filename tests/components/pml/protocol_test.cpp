@@ -259,6 +259,39 @@ TEST(Protocol, ALostPeerFailsWhatWaitsForItAndWhatComesLater) {
   }
 }
 
+TEST(Protocol, AWildcardDoesNotWaitForAPeerThatWasLostEarlier) {
+  Bench bench;
+  bench.receiver.engine.lose(0, ": cable cut");
+  bench.settle();
+  const Route anyone{bench.receiver.route().context, any_source, any_tag};
+  Request& receive = ireceive(Buffer::of_bytes(nullptr, 0), anyone);
+  ASSERT_TRUE(receive.is_complete());
+  EXPECT_THROW(finish(receive), MpiError);
+  EXPECT_THROW(probe(anyone, Patience::wait), MpiError);
+}
+
+TEST(Protocol, CancellingTakesOnlyItsOwnSendAndNotOneThatAProbeHasClaimed) {
+  Bench bench;
+  const std::vector<Data> out{pattern(10, 1), pattern(10, 2), pattern(10, 3)};
+  std::vector<Request*> sends;
+  sends.reserve(out.size());
+  for (const Data& data : out) sends.push_back(&bench.sender.send(data, Kind::synchronous_send));
+  bench.settle();
+  const Ref<Claimed> first = claim(bench.receiver.route(), Patience::test);
+  bench.sender.engine.cancel(*sends[1]);
+  bench.sender.engine.cancel(*sends[0]);
+  bench.settle();
+  std::vector<Data> in(2, Data(10));
+  finish(first->ireceive(Buffer::of_bytes(in[0].data(), in[0].size())));
+  finish(bench.receiver.receive(in[1]));
+  bench.settle();
+  EXPECT_EQ(in, std::vector({out[0], out[2]}));
+  for (Request* send : sends) {
+    EXPECT_EQ(send->is_cancelled(), send == sends[1]);
+    finish(*send);
+  }
+}
+
 TEST(Protocol, ImpossibleFragmentsLoseThePeerAndNothingElse) {
   const auto bytes = [](const auto& header) { return Data(bytes_of(header).begin(), bytes_of(header).end()); };
   for (const Data& header : {Data(3), bytes(wire::Brief{}), Data(40, std::byte{0x7f}), bytes(wire::Continuation{}),
