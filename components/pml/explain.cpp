@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <map>
+#include <set>
 
 #include <weft/pml/explain.hpp>
 #include <weft/pml/pml.hpp>
@@ -24,14 +25,15 @@ std::string route_to(Pml& pml, Peer peer) {
 std::string describe_routes(std::string preamble, Pml& pml, runtime::Launcher& launcher) {
   const int self = launcher.rank();
   std::map<std::string, Ranks> peers_by_route;
-  Ranks* neighbours = nullptr;
+  std::set<Ranks*> on_this_host;
   for (Peer peer = 0; peer < launcher.size(); ++peer) {
     if (peer == self) continue;
     Ranks& peers = peers_by_route[route_to(pml, peer)];
     peers.push_back(peer);
-    if (launcher.host_of(peer) == launcher.host_of(self)) neighbours = &peers;
+    if (launcher.host_of(peer) == launcher.host_of(self)) on_this_host.insert(&peers);
   }
-  // Counting itself among its neighbours makes a rank's text the same as theirs.
+  // Counting itself among its neighbours, if it reaches them all alike, makes a rank's text the same as theirs.
+  Ranks* const neighbours = on_this_host.size() == 1 ? *on_this_host.begin() : nullptr;
   if (neighbours != nullptr) neighbours->insert(std::ranges::lower_bound(*neighbours, self), self);
 
   preamble += fmt::format("  to itself: {}\n", route_to(pml, self));

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <weft/framework/catalog.hpp>
+#include <weft/framework/log.hpp>
 #include <weft/pml/calls.hpp>
 #include <weft/pml/explain.hpp>
 #include <weft/pml/layer.hpp>
@@ -116,7 +117,8 @@ void Layer::State::select(const Catalog& catalog) {
   }
 }
 
-void Layer::State::require_agreement(const Settings& settings) const {
+// Others are running by now. Unwinding would close the transports, and their complaints would end the job before this.
+void Layer::State::require_agreement(const Settings& settings) const try {
   std::vector<std::string> first = runtime::get_fields(launcher, 0, agreement_key);
   first.resize(3);
   if (first[0] != std::to_string(wire::version)) {
@@ -124,6 +126,9 @@ void Layer::State::require_agreement(const Settings& settings) const {
   }
   if (first[1] != name) throw Error("rank 0 uses pml {} and this rank {}; all must use the same", first[1], name);
   settings.require_match(first[2], 0);
+} catch (const Error& disagreement) {
+  log::error("the ranks disagree: {}", disagreement.what());
+  launcher.abort(EXIT_FAILURE);
 }
 
 void Layer::State::explain_choices() {
