@@ -10,8 +10,7 @@
 static int rank;
 static int size;
 
-// Passes a long message round the ranks, and says where each one is.
-static void ring(void) {
+static void pass_round(void) {
   enum { count = 1 << 17 };
   static int sent[count];
   static int received[count];
@@ -22,6 +21,11 @@ static void ring(void) {
   for (int i = 0; i < count; ++i) {
     if (received[i] != (i ^ previous)) MPI_Abort(MPI_COMM_WORLD, 99);
   }
+}
+
+// Passes a long message round the ranks, and says where each one is.
+static void ring(void) {
+  pass_round();
 
   MPI_Comm host;
   int neighbours = 0;
@@ -29,6 +33,15 @@ static void ring(void) {
   MPI_Comm_size(host, &neighbours);
   MPI_Comm_free(&host);
   printf("rank %d of %d, %d here\n", rank, size, neighbours);
+}
+
+static void stream_until_stopped(void) {
+  for (int stopped = 0; !stopped;) {
+    pass_round();
+    stopped = access("stop", F_OK) == 0;
+    MPI_Bcast(&stopped, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    usleep(2000);
+  }
 }
 
 static void print_surroundings(void) {
@@ -62,6 +75,14 @@ int main(int argc, char** argv) {
   if (strcmp(scenario, "wait") == 0) {
     say_ready();
     MPI_Recv(NULL, 0, MPI_BYTE, (rank + 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  if (strcmp(scenario, "wait-for-any") == 0) {
+    say_ready();
+    MPI_Probe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  if (strcmp(scenario, "stream") == 0) {
+    say_ready();
+    stream_until_stopped();
   }
   if (strcmp(scenario, "abort") == 0 && rank == 1) {
     printf("last words\n");

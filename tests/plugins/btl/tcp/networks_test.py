@@ -2,26 +2,11 @@
 
 import os
 
-from support import Case, Result, main_in_namespaces, run, succeed
+from hosts import TwoHosts, bytes_sent, plug, shell, start_job
+from support import Result, main_in_namespaces
 
 PROGRAM = os.environ["OVER_TCP"]
 PLENTY = 1 << 20  # bytes: far more than connecting takes, and far less than the program sends
-# Hydra's own traffic keeps to the first host's network; only the rank enters its host.
-ENTER_HOST = 'exec ip netns exec "host$PMI_RANK" "$@"'
-
-
-def shell(script: str) -> str:
-    return succeed("sh", "-ec", script).output
-
-
-def plug(name: str, first: str, second: str, far_ends: tuple[str, str] = ("host0", "host1")) -> None:
-    """Joins two namespaces by a cable, and gives each end an address."""
-    shell(f"ip -n {far_ends[0]} link add name {name} type veth peer name {name} netns {far_ends[1]}")
-    for host, address in zip(far_ends, (first, second), strict=True):
-        no_wait = "nodad" if ":" in address else ""
-        shell(f"ip -n {host} address add {address} dev {name} {no_wait}; ip -n {host} link set {name} up")
-    for host in far_ends:
-        shell(f"until ip -n {host} link show {name} | grep -q 'state UP'; do sleep 0.02; done")
 
 
 def add_decoy(first: str, second: str) -> None:
@@ -34,29 +19,18 @@ def add_decoy(first: str, second: str) -> None:
 
 
 def has_carried_plenty(link: str) -> bool:
-    return int(shell(f"ip netns exec host0 cat /sys/class/net/{link}/statistics/tx_bytes")) > PLENTY
+    return bytes_sent(link) > PLENTY
 
 
 def run_job(**settings: str) -> Result:
-    environment = {**os.environ, **{f"WEFT_MCA_{name}": value for name, value in settings.items()}}
-    return run("mpiexec.hydra", "-launcher", "fork", "-hosts", "127.0.0.1,127.0.0.2", "-n", 2,
-               "sh", "-c", ENTER_HOST, "sh", PROGRAM, env=environment)
+    return start_job(PROGRAM, **settings).end()
 
 
-class Networks(Case):
-    def setUp(self) -> None:
-        for host in ("host0", "host1", "router"):
-            shell(f"ip netns add {host}; ip -n {host} link set lo up")
-            self.addCleanup(shell, f"ip netns delete {host}")
-
+class Networks(TwoHosts):
     def assert_job_uses(self, *links: str, **settings: str) -> None:
         result = run_job(**settings)
         self.assertEqual((result.status, result.errors), (0, ""))
         self.assertEqual([link for link in links if not has_carried_plenty(link)], [])
-
-    def plug_two(self) -> None:
-        plug("red", "10.1.0.1/24", "10.1.0.2/24")
-        plug("blue", "10.2.0.1/24", "10.2.0.2/24")
 
     def test_ipv6_alone_will_do(self) -> None:
         plug("red", "fd00:1::1/64", "fd00:1::2/64")

@@ -1,0 +1,92 @@
+"""Jobs on hosts that are cramped, lose a cable, or lose a rank that the launcher does not miss."""
+
+import os
+import shutil
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from hosts import TwoHosts, bytes_sent, shell, start_job
+from support import MPIEXEC, PATIENCE, PREFIX, Case, Job, main_in_namespaces, ring_lines, succeed
+
+PLENTY = 4 << 20  # bytes: far more than probes take
+# Keeps the launcher from seeing that its rank was killed.
+HIDE_DEATH = ("sh", "-c", '"$@" || sleep 600', "sh")
+
+
+def wait_for(condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.05)
+
+
+def wait_for_traffic(link: str) -> None:
+    before = bytes_sent(link)
+    wait_for(lambda: bytes_sent(link) > before + PLENTY)
+
+
+class Cramped(Case):
+    def test_a_job_needs_no_room_in_dev_shm(self) -> None:
+        shell("mount -t tmpfs -o size=4k,nr_inodes=1 tiny /dev/shm")
+        self.addCleanup(shell, "umount /dev/shm")
+        self.assertEqual(succeed(MPIEXEC, "--mca", "btl", "self,sm", "-n", 8, "./rank").lines, ring_lines(8, 8))
+
+    def test_an_ordinary_user_can_use_every_local_transport(self) -> None:
+        for part in ("bin", "lib"):  # the build tree may be in a private folder
+            shutil.copytree(PREFIX / part, Path("prefix", part), symlinks=True)
+        shell("chmod -R a+rX .")
+        environment = {"PATH": os.environ["PATH"], "LD_LIBRARY_PATH": str(self.folder / "prefix/lib")}
+        for transport in ("sm", "tcp"):
+            result = succeed("prefix/bin/mpiexec", "--mca", "btl", f"self,{transport}", "-n", 3, "./rank",
+                             user=65534, group=65534, extra_groups=[], env=environment)
+            self.assertEqual((result.lines, result.errors), (ring_lines(3, 3), ""))
+
+
+class Failures(TwoHosts):
+    def assert_death_is_an_error(self, job: Job, reason: str) -> None:
+        os.kill(job.ready(2)[1], signal.SIGKILL)
+        result = job.end()
+        self.assertNotEqual(result.status, 0)
+        self.assertRegex(result.errors, f"on rank 0: lost rank 1 on .*{reason}")
+
+    def test_a_dead_neighbour_ends_a_wait(self) -> None:
+        for scenario in ("wait", "wait-for-any"):
+            with self.subTest(scenario):
+                job = Job("mpiexec.hydra", "-n", 2, *HIDE_DEATH, "./rank", scenario)
+                self.assert_death_is_an_error(job, "over sm: its process has ended")
+
+    def test_a_dead_peer_on_another_host_ends_a_wait(self) -> None:
+        self.plug_two()
+        for pml in ("ob1", "uniq", "dr"):
+            with self.subTest(pml):
+                job = start_job(*HIDE_DEATH, "./rank", "wait", pml=pml, pml_dr_timeout="1s")
+                self.assert_death_is_an_error(job, "tcp:(red|blue)")
+
+    def test_dr_leaves_a_rail_that_is_cut_and_uses_it_again_once_it_is_mended(self) -> None:
+        self.plug_two()
+        job = start_job("./rank", "stream", pml="dr")
+        try:
+            job.ready(2)
+            wait_for_traffic("red")
+            shell("ip -n host1 link set red down")
+            for _ in range(3):  # more than can have been under way
+                wait_for_traffic("blue")
+            shell("ip -n host1 link set red up")
+            wait_for_traffic("red")
+        finally:
+            Path("stop").touch()
+            result = job.end()
+        self.assertEqual(result.status, 0, result)
+        self.assertRegex(result.errors, r"(?s)tcp:red to rank 1 .* is down.*tcp:red to rank 1 .* is back.*repaired")
+
+    def test_the_rails_of_each_protocol_are_explained(self) -> None:
+        self.plug_two()
+        for pml, rails in (("ob1", r"tcp:\w+ \+ tcp:\w+"), ("uniq", r"tcp:\w+")):
+            result = start_job("./rank", pml=pml, explain="true").end()
+            self.assert_ended(result, 0, rf"weft: rank 0\n  protocol: pml/{pml}\n.*\n  to rank 1: {rails}\n")
+
+
+if __name__ == "__main__":
+    main_in_namespaces("mpiexec.hydra")
