@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <functional>
 
+#include <weft/api/calls/arguments.hpp>
 #include <weft/api/calls/communicators.hpp>
 #include <weft/communicator/world.hpp>
 
@@ -82,6 +83,7 @@ void comm_split_type(Communicator& comm, SplitType type, int key, Info* info, Re
 
 void comm_create_from_group(Group& group, std::string_view tag, const Info* info, ErrorHandler& handler,
                             Ref<Communicator>& newcomm) {
+  require_running();
   newcomm = apply_hints(construction::create_among(*world::comm_world, group, tag_for(tag)), info);
   if (newcomm != nullptr) newcomm->error_handler = &handler;
 }

@@ -36,6 +36,7 @@ class FatalErrors(unittest.TestCase):
         self.check("early", 1, 16, "MPI_Barrier: MPI_Init has not been called")
         self.check("twice", 1, 16, "already initialized")
         self.check("late", 1, 16, "MPI_Barrier: MPI_Finalize has been called")
+        self.check("late-group", 1, 16, "MPI_Comm_create_from_group: MPI_Finalize has been called")
 
 
 class Libraries(unittest.TestCase):

@@ -17,5 +17,7 @@ int main(int argc, char** argv) {
   if (strcmp(mistake, "twice") == 0) MPI_Init(&argc, &argv);
   MPI_Finalize();
   if (strcmp(mistake, "late") == 0) MPI_Barrier(MPI_COMM_WORLD);
+  if (strcmp(mistake, "late-group") == 0)
+    MPI_Comm_create_from_group(MPI_GROUP_EMPTY, "tag", MPI_INFO_NULL, MPI_ERRORS_RETURN, &(MPI_Comm){MPI_COMM_NULL});
   return 0;
 }
