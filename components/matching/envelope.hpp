@@ -17,7 +17,7 @@ struct Envelope {
 
   Channel channel() const noexcept { return static_cast<Channel>(context & 1); }
 
-  bool accepts(const Envelope& message) const noexcept {
+  bool accepts(Envelope message) const noexcept {
     return context == message.context && (source == message.source || source == any_source) &&
            (tag == message.tag || tag == any_tag);
   }
@@ -27,12 +27,12 @@ struct Envelope {
 using Shape = unsigned;
 inline constexpr Shape shapes = 4;
 
-inline Shape shape_of(const Envelope& pattern) noexcept {
+inline Shape shape_of(Envelope pattern) noexcept {
   return (pattern.source == any_source ? 1U : 0U) | (pattern.tag == any_tag ? 2U : 0U);
 }
 
 /// The one pattern of this shape that accepts `message`.
-inline Envelope pattern_for(const Envelope& message, Shape shape) noexcept {
+inline Envelope pattern_for(Envelope message, Shape shape) noexcept {
   return {message.context, (shape & 1U) != 0 ? any_source : message.source, (shape & 2U) != 0 ? any_tag : message.tag};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -26,10 +27,10 @@ class Index {
 
   bool empty() const noexcept { return keys_ == 0; }
 
-  Entry* oldest(const Envelope& key) noexcept { return empty() ? nullptr : *place_of(key); }
+  Entry* oldest(Envelope key) noexcept { return empty() ? nullptr : *place_of(key); }
 
   void append(Entry& entry) {
-    if (2 * keys_ >= buckets_.size()) [[unlikely]] {
+    if (2 * keys_ >= mask_) [[unlikely]] {
       grow();
     }
     Entry*& first = *place_of(access_.key(entry));
@@ -44,9 +45,22 @@ class Index {
     }
   }
 
-  void erase(Entry& entry) noexcept {
-    Entry*& first = *place_of(access_.key(entry));
-    const auto [next_key, newer, older] = links(&entry);
+  void erase(Entry& entry) noexcept { unlink(*place_of(access_.key(entry)), entry); }
+
+  /// oldest() and erase() in one look-up.
+  Entry* take_oldest(Envelope key) noexcept {
+    if (empty()) return nullptr;
+    Entry*& first = *place_of(key);
+    Entry* taken = first;
+    if (taken != nullptr) unlink(first, *taken);
+    return taken;
+  }
+
+ private:
+  IndexLinks<Entry>& links(Entry* entry) const noexcept { return access_.links(*entry); }
+
+  void unlink(Entry*& first, Entry& entry) noexcept {
+    const auto& [next_key, newer, older] = links(&entry);
     if (newer == &entry) {
       first = next_key;
       --keys_;
@@ -60,21 +74,18 @@ class Index {
     }
   }
 
- private:
-  IndexLinks<Entry>& links(Entry* entry) const noexcept { return access_.links(*entry); }
-
   /// Programs tend to count tags up, so nearby tags get nearby buckets and share cache lines.
-  std::size_t bucket_of(const Envelope& key) const noexcept {
-    constexpr std::uint64_t golden = 0x9e3779b97f4a7c15;
+  std::size_t bucket_of(Envelope key) const noexcept {
     constexpr unsigned nearby_bits = 8;
-    const auto tag = static_cast<std::uint32_t>(key.tag);
-    std::uint64_t mixed = key.context * golden + (std::uint64_t{static_cast<std::uint32_t>(key.source)} << 24);
-    mixed = (mixed + (tag >> nearby_bits)) * golden;
-    return (((mixed ^ (mixed >> 29)) * golden >> 32) + tag) & (buckets_.size() - 1);
+    const std::uint64_t source = static_cast<std::uint32_t>(key.source);
+    const std::uint64_t tag = static_cast<std::uint32_t>(key.tag);
+    const std::uint64_t mixed =
+        key.context * 0x9e3779b97f4a7c15 + source * 0xc2b2ae3d27d4eb4f + (tag >> nearby_bits) * 0xd6e8feb86659fd93;
+    return ((mixed >> shift_) + tag) & mask_;
   }
 
   /// The pointer to the oldest entry with this key, or the null pointer at the end of its bucket.
-  Entry** place_of(const Envelope& key) noexcept {
+  Entry** place_of(Envelope key) noexcept {
     Entry** place = &buckets_[bucket_of(key)];
     while (*place != nullptr && access_.key(**place) != key) place = &links(*place).next_key;
     return place;
@@ -83,6 +94,8 @@ class Index {
   [[gnu::noinline]] void grow() {
     std::vector<Entry*> old(buckets_.empty() ? 256 : 2 * buckets_.size());
     old.swap(buckets_);
+    mask_ = buckets_.size() - 1;
+    shift_ = std::countl_zero(mask_);
     for (Entry* first : old) {
       while (first != nullptr) {
         Entry*& bucket = buckets_[bucket_of(access_.key(*first))];
@@ -93,6 +106,8 @@ class Index {
   }
 
   std::vector<Entry*> buckets_;
+  std::uint64_t mask_ = 0;
+  int shift_ = 0;  // a product's highest bits are its best
   std::size_t keys_ = 0;
   [[no_unique_address]] Access access_;
 };

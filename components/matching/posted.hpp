@@ -28,13 +28,14 @@ class PostedQueue {
   }
 
   /// Removes and returns the oldest receive that accepts `message`, if any does.
-  Posted* match(const Envelope& message) {
+  Posted* match(Envelope message) {
     if (indexed_.empty()) [[likely]] {
       if (recent_.empty()) return nullptr;
       if (Posted& oldest = recent_.front(); oldest.envelope.accepts(message)) [[likely]] {
         recent_.pop_front();
         return &oldest;
       }
+      if (&recent_.front() == &recent_.back()) return nullptr;
     }
     return search(message);
   }
@@ -44,7 +45,9 @@ class PostedQueue {
       recent_.erase(recent_.iterator_to(receive));
     } else {
       indexed_.erase(indexed_.iterator_to(receive));
-      indexes_[shape_of(receive.envelope)].erase(receive);
+      const Shape shape = shape_of(receive.envelope);
+      indexes_[shape].erase(receive);
+      indexed_wildcards_ -= shape != 0 ? 1 : 0;
     }
   }
 
@@ -57,21 +60,27 @@ class PostedQueue {
 
  private:
   struct Access {
-    static const Envelope& key(const Posted& receive) noexcept { return receive.envelope; }
+    static Envelope key(const Posted& receive) noexcept { return receive.envelope; }
     static IndexLinks<Posted>& links(Posted& receive) noexcept { return receive.links; }
   };
 
   /// Comparing this many receives costs no more than hashing.
   static constexpr std::size_t short_search = 6;
 
-  [[gnu::noinline]] Posted* search(const Envelope& message) {
-    Posted* found = oldest_indexed(message);
+  [[gnu::noinline]] Posted* search(Envelope message) {
+    if (indexed_wildcards_ == 0) {
+      if (Posted* exact = indexes_[0].take_oldest(message)) {
+        indexed_.erase(indexed_.iterator_to(*exact));
+        return exact;
+      }
+    }
+    Posted* found = indexed_wildcards_ > 0 ? oldest_indexed(message) : nullptr;
     if (found == nullptr) found = oldest_recent(message);
     if (found != nullptr) erase(*found);
     return found;
   }
 
-  Posted* oldest_indexed(const Envelope& message) noexcept {
+  Posted* oldest_indexed(Envelope message) noexcept {
     Posted* oldest = nullptr;
     for (Shape shape = 0; shape < shapes; ++shape) {
       if (indexes_[shape].empty()) continue;
@@ -81,7 +90,7 @@ class PostedQueue {
     return oldest;
   }
 
-  Posted* oldest_recent(const Envelope& message) {
+  Posted* oldest_recent(Envelope message) {
     std::size_t passed = 0;
     for (Posted& receive : recent_) {
       if (receive.envelope.accepts(message)) return &receive;
@@ -90,11 +99,13 @@ class PostedQueue {
     return nullptr;
   }
 
-  Posted* index_up_to(const Envelope& message) {
+  Posted* index_up_to(Envelope message) {
     while (!recent_.empty()) {
       Posted& receive = recent_.front();
       if (receive.envelope.accepts(message)) return &receive;
-      indexes_[shape_of(receive.envelope)].append(receive);
+      const Shape shape = shape_of(receive.envelope);
+      indexes_[shape].append(receive);
+      indexed_wildcards_ += shape != 0 ? 1 : 0;
       receive.number = ++last_number_;
       recent_.pop_front();
       indexed_.push_back(receive);
@@ -105,6 +116,7 @@ class PostedQueue {
   List<Posted, Posted> indexed_;  // all older than any in recent_
   List<Posted, Posted> recent_;
   std::array<Index<Posted, Access>, shapes> indexes_;
+  std::size_t indexed_wildcards_ = 0;
   std::uint64_t last_number_ = 0;
 };
 

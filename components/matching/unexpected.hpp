@@ -35,7 +35,7 @@ class UnexpectedQueue {
   }
 
   /// The oldest message that `pattern` accepts, if there is one. It stays in the queue.
-  Unexpected* find(const Envelope& pattern) {
+  Unexpected* find(Envelope pattern) {
     if (messages_.empty()) [[likely]] {
       return nullptr;
     }
@@ -43,9 +43,22 @@ class UnexpectedQueue {
   }
 
   void erase(Unexpected& message) noexcept {
-    if (message.indexed != 0) unindex(message);
-    messages_.erase(messages_.iterator_to(message));
+    if ((message.indexed & 1U) != 0) exact_.index.erase(message);
+    unlist(message);
   }
+
+  /// find() and erase() in one look-up.
+  Unexpected* take(Envelope pattern) {
+    if (Unexpected* message = shape_of(pattern) == 0 ? exact_.index.take_oldest(pattern) : nullptr) {
+      unlist(*message);
+      return message;
+    }
+    Unexpected* message = find(pattern);
+    if (message != nullptr) erase(*message);
+    return message;
+  }
+
+  bool empty() const noexcept { return messages_.empty(); }
 
   /// Oldest first. `visit` leaves the queue alone.
   template <class Visit>
@@ -54,48 +67,72 @@ class UnexpectedQueue {
   }
 
  private:
-  struct Access {
+  struct Exact {
+    static Envelope key(const Unexpected& message) noexcept { return message.envelope; }
+    static IndexLinks<Unexpected>& links(Unexpected& message) noexcept { return message.exact_links; }
+  };
+
+  struct Wildcard {
     Envelope key(const Unexpected& message) const noexcept { return pattern_for(message.envelope, shape); }
-    IndexLinks<Unexpected>& links(Unexpected& message) const noexcept {
-      return shape == 0 ? message.exact_links : (*message.wildcard_links)[shape - 1];
-    }
+    IndexLinks<Unexpected>& links(Unexpected& message) const noexcept { return (*message.wildcard_links)[shape - 1]; }
     Shape shape;
   };
 
   /// An index that holds the messages from the oldest up to `newest`.
+  template <class Access>
   struct Partial {
-    explicit Partial(Shape shape) : index(Access{shape}) {}
+    explicit Partial(Access access) : index(access) {}
     Index<Unexpected, Access> index;
     Unexpected* newest = nullptr;
   };
 
-  [[gnu::noinline]] Unexpected* search(const Envelope& pattern) {
+  [[gnu::noinline]] Unexpected* search(Envelope pattern) {
     const Shape shape = shape_of(pattern);
-    auto& [index, newest] = partials_[shape];
-    if (Unexpected* found = index.oldest(pattern)) return found;
-    auto next = newest == nullptr ? messages_.begin() : std::next(messages_.iterator_to(*newest));
+    return shape == 0 ? search(exact_, 0, pattern) : search(wildcards_[shape - 1], shape, pattern);
+  }
+
+  template <class Access>
+  Unexpected* search(Partial<Access>& partial, Shape shape, Envelope pattern) {
+    if (Unexpected* found = partial.index.oldest(pattern)) return found;
+    auto next = partial.newest == nullptr ? messages_.begin() : std::next(messages_.iterator_to(*partial.newest));
     for (; next != messages_.end(); ++next) {
       if (pattern.accepts(next->envelope)) return &*next;
       if (shape != 0 && next->wildcard_links == nullptr) next->wildcard_links = &wildcard_links_.make();
-      index.append(*next);
+      partial.index.append(*next);
       next->indexed |= 1U << shape;
-      newest = &*next;
+      partial.newest = &*next;
     }
     return nullptr;
   }
 
-  [[gnu::noinline]] void unindex(Unexpected& message) noexcept {
-    for (Shape shape = 0; (message.indexed >> shape) != 0; ++shape) {
-      if ((message.indexed >> shape & 1U) == 0) continue;
-      auto& [index, newest] = partials_[shape];
-      index.erase(message);
-      if (newest == &message) newest = index.empty() ? nullptr : &*std::prev(messages_.iterator_to(message));
+  /// For a message that has just left this index, or was never in it.
+  template <class Access>
+  void step_back(Partial<Access>& partial, Unexpected& message) noexcept {
+    if (partial.newest != &message) return;
+    partial.newest = partial.index.empty() ? nullptr : &*std::prev(messages_.iterator_to(message));
+  }
+
+  /// For a message that is not in the exact index.
+  void unlist(Unexpected& message) noexcept {
+    step_back(exact_, message);
+    if (message.wildcard_links != nullptr) [[unlikely]] {
+      unindex_wildcards(message);
     }
-    if (message.wildcard_links != nullptr) wildcard_links_.recycle(*message.wildcard_links);
+    messages_.erase(messages_.iterator_to(message));
+  }
+
+  [[gnu::noinline]] void unindex_wildcards(Unexpected& message) noexcept {
+    for (Shape shape = 1; shape < shapes; ++shape) {
+      if ((message.indexed >> shape & 1U) != 0) wildcards_[shape - 1].index.erase(message);
+      step_back(wildcards_[shape - 1], message);
+    }
+    wildcard_links_.recycle(*message.wildcard_links);
   }
 
   List<Unexpected, Unexpected> messages_;
-  std::array<Partial, shapes> partials_{Partial(0), Partial(1), Partial(2), Partial(3)};
+  Partial<Exact> exact_{Exact{}};
+  std::array<Partial<Wildcard>, shapes - 1> wildcards_{Partial(Wildcard{1}), Partial(Wildcard{2}),
+                                                       Partial(Wildcard{3})};
   Pool<Unexpected::WildcardLinks> wildcard_links_;
 };
 

@@ -83,7 +83,7 @@ class BoundEngine : public Engine {
     wire::Whole whole{.envelope = {envelope.context, envelope.source, envelope.tag}};
     whole.common.flags = is_model ? wire::model : 0;
     if (!emit(to, whole, payload)) return false;
-    if (is_model) to.model_out = envelope;
+    if (is_model) to.model_out = whole.envelope;
     return true;
   }
 

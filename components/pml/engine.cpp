@@ -30,6 +30,10 @@ Engine::~Engine() = default;
 void Engine::disconnect() noexcept { remotes_.clear(); }
 
 void Engine::receive(Request& request) {
+  inbox_.is_quiet() && !any_lost_ ? inbox_.post(request) : receive_or_post(request);
+}
+
+[[gnu::noinline]] void Engine::receive_or_post(Request& request) {
   if (inbox_.try_receive(request)) return;
   if (!lost_.empty()) [[unlikely]] {
     if (const MpiError* failure = failure_on(*request.context(), request.peer)) return fail(request, *failure);

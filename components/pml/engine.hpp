@@ -76,6 +76,7 @@ class Engine : public Pml {
 
  private:
   Remote& meet(Peer peer);
+  void receive_or_post(Request& request);
   void deliver_other(Remote& from, Bytes header, Bytes payload);
   void lose_to(Remote& from, const wire::Violation& violation);
   void dispatch(Remote& from, Bytes header, Bytes payload);

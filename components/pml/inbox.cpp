@@ -134,23 +134,9 @@ void Inbox::repay_refused() {
   }
 }
 
-Arrival& Inbox::keep(const Envelope& envelope, std::size_t size, std::size_t room) {
-  Arrival& arrival = arrivals_.make(envelope, size);
-  if (room > arrival.small.size()) arrival.block = &blocks_.make(payloads_, room);
-  ++arrivals_held_;
-  unexpected_.append(arrival);
-  if (tap_ != nullptr) tap_->kept(arrival);
-  return arrival;
-}
+BlockCache::Block& Inbox::make_block(std::size_t size) { return blocks_.make(payloads_, size); }
 
-void Inbox::discard(Arrival& arrival) {
-  if (arrival.block != nullptr) blocks_.recycle(*arrival.block);
-  arrivals_.recycle(arrival);
-  --arrivals_held_;
-  if (!refused_.empty() && held() <= unexpected_limit_ / 2) [[unlikely]] {
-    repay_refused();
-  }
-}
+void Inbox::recycle(BlockCache::Block& block) noexcept { blocks_.recycle(block); }
 
 /// Takes a message out of the queue unreceived.
 void Inbox::drop(Arrival& arrival) {
@@ -159,14 +145,12 @@ void Inbox::drop(Arrival& arrival) {
   discard(arrival);
 }
 
-void Inbox::hand_over(Arrival& arrival, Request& request) {
-  Incoming* message = arrival.rest;
-  if (message != nullptr) adopt(*message, request);
-  const std::size_t size = message != nullptr ? std::min(message->eager_held, message->wanted)
-                                              : accept(request, arrival.envelope, arrival.size);
-  datatype::unpack(request.buffer(), 0, {arrival.payload(), size});
+void Inbox::hand_over_part(Arrival& arrival, Request& request) {
+  Incoming& message = *arrival.rest;
+  adopt(message, request);
+  datatype::unpack(request.buffer(), 0, {arrival.payload(), std::min(message.eager_held, message.wanted)});
   discard(arrival);
-  message != nullptr ? settle(*message) : request.complete();
+  settle(message);
 }
 
 /// Gives a message its receive. The sender is answered before anything is copied, so that both work at once.

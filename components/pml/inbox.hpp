@@ -26,12 +26,12 @@ class Inbox {
     if (tap_ != nullptr) [[unlikely]] {
       tap_->receiving(request, unexpected_);
     }
-    matching::Unexpected* message = unexpected_.find(request.envelope);
-    if (message == nullptr) return false;
-    unexpected_.erase(*message);
-    hand_over(static_cast<Arrival&>(*message), request);
-    return true;
+    matching::Unexpected* message = unexpected_.take(request.envelope);
+    if (message != nullptr) hand_over(static_cast<Arrival&>(*message), request);
+    return message != nullptr;
   }
+  /// Whether try_receive() would have nothing to do.
+  bool is_quiet() const noexcept { return unexpected_.empty() && tap_ == nullptr; }
   void post(Request& request) noexcept {
     posted_.append(request);
     request.set_posted(true);
@@ -43,7 +43,7 @@ class Inbox {
   void receive_claimed(Request& request, Message& message);
 
   // What senders say.
-  [[gnu::always_inline]] void on_whole(Remote& from, const Envelope& envelope, Bytes payload) {
+  [[gnu::always_inline]] void on_whole(Remote& from, Envelope envelope, Bytes payload) {
     if (Request* request = match(from, envelope, payload.size())) [[likely]] {
       datatype::unpack(request->buffer(), 0, payload.first(accept(*request, envelope, payload.size())),
                        datatype::Sharing::other_core);
@@ -78,7 +78,7 @@ class Inbox {
  private:
   friend struct Incoming;
 
-  Request* match(const Remote& from, const Envelope& envelope, std::size_t size, std::uint8_t flags = 0) {
+  Request* match(const Remote& from, Envelope envelope, std::size_t size, std::uint8_t flags = 0) {
     Request* request = nullptr;
     if (tap_ == nullptr) [[likely]] {
       request = static_cast<Request*>(posted_.match(envelope));
@@ -90,7 +90,7 @@ class Inbox {
   }
 
   /// Fills in the status, and says how many of the message's bytes the receive takes.
-  static std::size_t accept(Request& request, const Envelope& envelope, std::size_t size) {
+  static std::size_t accept(Request& request, Envelope envelope, std::size_t size) {
     if (size > request.buffer().size()) [[unlikely]] {
       size = truncate(request, envelope, size);
     }
@@ -113,10 +113,35 @@ class Inbox {
   void repay_refused();
   std::size_t held() const noexcept { return payloads_.in_use() + arrivals_held_ * sizeof(Arrival); }
 
-  Arrival& keep(const Envelope& envelope, std::size_t size, std::size_t room);
-  void discard(Arrival& arrival);
+  Arrival& keep(Envelope envelope, std::size_t size, std::size_t room) {
+    Arrival& arrival = arrivals_.make(envelope, size);
+    if (room > arrival.small.size()) arrival.block = &make_block(room);
+    ++arrivals_held_;
+    unexpected_.append(arrival);
+    if (tap_ != nullptr) tap_->kept(arrival);
+    return arrival;
+  }
+  BlockCache::Block& make_block(std::size_t size);
+  void recycle(BlockCache::Block& block) noexcept;
+
+  void discard(Arrival& arrival) {
+    if (arrival.block != nullptr) recycle(*arrival.block);
+    arrivals_.recycle(arrival);
+    --arrivals_held_;
+    if (!refused_.empty() && held() <= unexpected_limit_ / 2) [[unlikely]] {
+      repay_refused();
+    }
+  }
   void drop(Arrival& arrival);
-  void hand_over(Arrival& arrival, Request& request);
+
+  [[gnu::always_inline]] void hand_over(Arrival& arrival, Request& request) {
+    if (arrival.rest != nullptr) return hand_over_part(arrival, request);
+    datatype::unpack(request.buffer(), 0, {arrival.payload(), accept(request, arrival.envelope, arrival.size)});
+    discard(arrival);
+    request.complete();
+  }
+  void hand_over_part(Arrival& arrival, Request& request);
+
   /// Null if the message is over already.
   Incoming* open(Remote& from, Bytes header, std::size_t payload_size);
   void adopt(Incoming& message, Request& request);

@@ -67,7 +67,7 @@ struct Outgoing final : Listed<>, btl::Completion {
 
 /// A message that waits for its receive, with as much of its payload as came unasked.
 struct alignas(64) Arrival final : Message {
-  explicit Arrival(const Envelope& sent, std::size_t message_size) noexcept {
+  explicit Arrival(Envelope sent, std::size_t message_size) noexcept {
     envelope = sent;
     size = message_size;
   }

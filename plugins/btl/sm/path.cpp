@@ -179,7 +179,7 @@ std::size_t SharedPath::drain(Receiver& receiver) {
     receiver.arrived(peer_, header, payload);
 
     if (mark.hands_over()) shuttles_.take({mark.place().offset, !mark.place().is_readers});
-    ++fragments;
+    if (++fragments % 16 == 0 && fragments >= 64) reader_.read_ahead(16);
     holds_baton_ |= in_baton;
     reader_.advance(in_baton ? 0 : mark.takes_one_slot() ? 1 : 2 * lines);
     if (payload.size() >= 8_KiB && reader_.release(needs_fence_)) wake_peer();

@@ -73,7 +73,11 @@ TEST(UnexpectedQueue, FindsAsALinearSearchDoes) {
           std::ranges::find_if(naive, [&](Unexpected* each) { return pattern.accepts(each->envelope); });
       ASSERT_EQ(queue.find(pattern), expected == naive.end() ? nullptr : *expected) << "seed " << seed;
       if (expected != naive.end() && traffic.chance(80)) {
-        queue.erase(**expected);
+        if (traffic.chance(50)) {
+          queue.erase(**expected);
+        } else {
+          ASSERT_EQ(queue.take(pattern), *expected);
+        }
         naive.erase(expected);
       }
     }
