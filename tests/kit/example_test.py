@@ -26,6 +26,8 @@ class Example(Case):
         succeed("cmake", "--build", compiler)
         plugin = self.folder / compiler / "btl_unix.so"
         self.assertIn(" 0 broken", succeed(self.installed / "bin/weft", "check", plugin).output)
+        run_path = succeed("readelf", "--dynamic", plugin).output
+        self.assertIn(f"[{self.installed}/lib]", run_path, "an empty entry would search the working directory")
         return plugin
 
     def test_named_in_plugin_path_it_carries_each_pml_and_abi(self) -> None:
