@@ -11,7 +11,10 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "gcc, g++, libpmix2")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "gcc, g++, cmake, libfmt-dev, libpmix2")
+# So that an upgrade keeps the site's settings.
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/conffiles)
+file(WRITE ${CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA} "/opt/weft/etc/weft/weft.yaml\n")
 
 # CPack reads this file once for each generator.
 set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_BINARY_DIR}/CPackPrefix.cmake)

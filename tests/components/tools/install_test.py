@@ -84,7 +84,9 @@ class Installed(Case):
         self.assertIn("libyaml-cpp", succeed("dpkg-deb", "--field", package, "Depends").output)
         succeed("dpkg-deb", "--raw-extract", package, "root")
         self.assertEqual(sorted(map(str, Path("root").glob("*/*"))),
-                         ["root/DEBIAN/control", "root/DEBIAN/md5sums", "root/opt/weft"])
+                         ["root/DEBIAN/conffiles", "root/DEBIAN/control", "root/DEBIAN/md5sums", "root/opt/weft"])
+        self.assertEqual(Path("root/DEBIAN/conffiles").read_text().split(),
+                         [f"/{file.relative_to('root')}" for file in Path("root/opt/weft/etc").rglob("*.yaml")])
         prefix = self.folder / "root/opt/weft"
         succeed(prefix / "bin/mpicc", "rank.c", "-o", "from_deb")
         self.assert_runs("./from_deb", prefix)
