@@ -1,7 +1,9 @@
 """Runs `weft check` on a sound transport, on flawed ones, and on files that are no transport."""
 
 import os
+import shutil
 import subprocess
+import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -37,6 +39,11 @@ class Check(unittest.TestCase):
         result = check(PREFIX / "lib/weft/btl_tcp.so")
         self.assertEqual((result.returncode, result.stderr), (0, ""), result.stdout)
         self.assertRegex(result.stdout, r"\n\d\d kept, \d skipped, 0 broken\n$")
+
+    def test_an_installed_copy_is_mentioned_once(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            result = check(shutil.copy(PREFIX / "lib/weft/btl_self.so", folder))
+        self.assertEqual((result.returncode, result.stderr.count("repeats the name")), (0, 1), result.stderr)
 
     def test_each_flaw_is_named_by_the_promise_that_it_breaks(self) -> None:
         with ThreadPoolExecutor(len(FINDINGS)) as pool:

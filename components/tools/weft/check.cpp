@@ -13,6 +13,7 @@
 
 #include <weft/conformance/suite.hpp>
 #include <weft/framework/descriptor.hpp>
+#include <weft/framework/log.hpp>
 
 #include "command.hpp"
 
@@ -126,7 +127,9 @@ class Check final : public Command {
   }
 
   Verdict run_check(const conformance::Check& check, const Sources& sources, std::chrono::nanoseconds patience) const {
+    log::set_rank(1);  // as in a job, only the first process warns of the files that are refused
     const Catalog catalog(sources);
+    log::set_rank(-1);
     const Candidate<btl::Kind> transport = transport_in(catalog, file_);
     return check.run([&](btl::Job& job) { return transport.open(catalog.settings(), job); }, patience);
   }
