@@ -75,6 +75,8 @@ struct Plugin {
   int priority = 0;                               ///< The default of KIND_NAME_priority. The highest wins.
   std::initializer_list<Declaration> parameters;  ///< Each name starts with KIND_NAME_.
   bool only_when_named = false;                   ///< Runs only if its kind's list names it.
+  bool protects = false;                          ///< Guards against faults, so `weft tune` never trades it for speed.
+  bool always_listed = false;                     ///< Has no rival, so `weft compare` puts it in every list it tries.
   /// Throws an Error if the plugin's values contradict each other. Run when settings are loaded, if any of them is set.
   void (*check)(const Settings&) = nullptr;
   typename Kind::Factory* open = nullptr;

@@ -106,7 +106,11 @@ Offer open(const Settings& settings, Job& job) { return std::make_unique<SelfTra
 
 }  // namespace
 
-extern "C" const Plugin weft_plugin{
-    .name = "self", .summary = "From a rank to itself", .priority = 100, .parameters = {eager_limit}, .open = open};
+extern "C" const Plugin weft_plugin{.name = "self",
+                                    .summary = "From a rank to itself",
+                                    .priority = 100,
+                                    .parameters = {eager_limit},
+                                    .always_listed = true,
+                                    .open = open};
 
 }  // namespace weft::btl::self

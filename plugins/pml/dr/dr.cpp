@@ -131,6 +131,7 @@ extern "C" const Plugin weft_plugin{.name = "dr",
                                     .summary = "Checksums, retransmission and failover, for networks that fail",
                                     .priority = 10,
                                     .parameters = {timeout},
+                                    .protects = true,
                                     .open = open};
 
 }  // namespace weft::pml::dr

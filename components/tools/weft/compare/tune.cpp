@@ -14,8 +14,6 @@ namespace {
 constexpr int usual_rounds = 9;
 /// The search may be hopeful, since the confirmation is not.
 constexpr double search_risk = 0.05;
-/// Its checks would be lost with another PML, and its reserve paths with fewer transports.
-constexpr std::string_view protecting_pml = "dr";
 
 /// For each run, the geometric mean over the rows, in which higher is faster.
 Samples speeds(const Results& results, const Variant& variant) {
@@ -137,8 +135,9 @@ class Tune final : public Command {
   void search_plugins(const Catalog& catalog) {
     const auto pmls = catalog.plugins("pml");
     const auto chosen = std::ranges::find_if(pmls, [](const LoadedPlugin* pml) { return pml->left_out.empty(); });
-    const bool protects = chosen != pmls.end() && (*chosen)->descriptor.name == protecting_pml;
-    if (protects) fmt::print("Keeping pml/{} and its transports, for their protection.\n", protecting_pml);
+    // Its checks would be lost with another PML, and its reserve paths with fewer transports.
+    const bool protects = chosen != pmls.end() && (*chosen)->descriptor.protects;
+    if (protects) fmt::print("Keeping {} and its transports, for their protection.\n", (*chosen)->title());
     const auto is_open = [&](const char* kind) { return !protects && catalog.settings().find(kind).source.empty(); };
     std::vector<Variant> rivals;
     if (is_open("pml") || is_open("btl"))

@@ -17,8 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t most_variants = 256;
-/// A rank's way to itself, which belongs in every list of transports.
-constexpr std::string_view loopback = "self";
 
 /// Words that have spaces are in double quotes.
 CommandLine split_command(const std::string& text) {
@@ -31,11 +29,15 @@ CommandLine split_command(const std::string& text) {
 
 /// The list that varies a kind over its plugins.
 std::vector<std::string> each_plugin(const Catalog& catalog, const std::string& kind) {
+  const std::vector<const LoadedPlugin*> plugins = catalog.plugins(kind);
+  std::string companions;
+  for (const LoadedPlugin* plugin : plugins) {
+    if (plugin->descriptor.always_listed) companions += fmt::format("{},", plugin->descriptor.name);
+  }
   std::vector<std::string> list{kind};
-  for (const LoadedPlugin* plugin : catalog.plugins(kind)) {
-    const std::string_view name = plugin->descriptor.name;
-    if (!plugin->left_out.empty() || (kind == "btl" && name == loopback)) continue;
-    list.push_back(kind == "btl" ? fmt::format("{},{}", loopback, name) : std::string(name));
+  for (const LoadedPlugin* plugin : plugins) {
+    if (!plugin->left_out.empty() || plugin->descriptor.always_listed) continue;
+    list.push_back(companions + std::string(plugin->descriptor.name));
   }
   if (list.size() == 1) throw Error("the settings leave no {} plugin to try", kind);
   return list;
