@@ -8,8 +8,9 @@ target_include_directories(weft_tool PRIVATE .)
 set_target_properties(weft_tool PROPERTIES OUTPUT_NAME weft)
 target_link_libraries(weft_tool PRIVATE weft_conformance weft_substitution CLI11::CLI11 nlohmann_json::nlohmann_json
                                         ${YAML_CPP_LIBRARIES})
-# It spends no time worth saving, and its libraries are slow to optimise.
-target_compile_options(weft_tool PRIVATE -O0)
+# Its libraries are slow to optimise, so only the files that read a job's output while it is timed get that.
+list(FILTER sources EXCLUDE REGEX "/compare/(runner|workload)\\.cpp$")
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
 install(TARGETS weft_tool RUNTIME DESTINATION bin)
 
 # Rewrites docs/parameters.md. weft_add_plugin makes it depend on each plugin.

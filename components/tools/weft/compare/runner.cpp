@@ -40,12 +40,12 @@ class LinePipe {
   void read() {
     std::array<char, 65536> bytes;
     const ssize_t count = ::read(near_end(), bytes.data(), bytes.size());
-    for (ssize_t index = 0; index < count; ++index) {
-      if (bytes[index] == '\n') {
-        end_line();
-      } else if (line_.size() < longest_line) {
-        line_ += bytes[index];
-      }
+    for (std::string_view rest(bytes.data(), std::max<ssize_t>(count, 0)); !rest.empty();) {
+      const std::size_t end = rest.find('\n');
+      line_ += rest.substr(0, std::min(end, longest_line - line_.size()));
+      if (end == std::string_view::npos) break;
+      end_line();
+      rest.remove_prefix(end + 1);
     }
   }
 
