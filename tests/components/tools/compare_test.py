@@ -114,6 +114,15 @@ class Programs(Case):
         self.assertIn(f"Winner: {FIGURE}=200\n", compare(*lists, "--higher-is-better", *PRINT_FIGURE).output)
         self.assertEqual([row["winner"] for row in csv_rows()], ["false", "false", "true"])
 
+    def test_many_variants_are_printed_in_blocks(self) -> None:
+        output = compare("--vary", FIGURE, *range(101, 109), "--rounds", 1, *PRINT_FIGURE).output
+        self.assertIn("[1] [2] [3] [4] [5] [6] 101 102 103 104 105 106 [7] [8] 107 108", " ".join(output.split()))
+
+    def test_the_figure_is_found_among_much_output_and_long_lines(self) -> None:
+        script = "seq 50000; printf 'took 7 %0200000d took 8\\n' 0; seq 50000"
+        compare("--vary", "pml", "ob1", "--rounds", 1, *PRINT_FIGURE[:-1], script)
+        self.assertEqual(csv_rows()[0]["median"], "7")
+
     def test_a_variant_does_not_beat_itself_on_a_machine_that_drifts(self) -> None:
         drift = "echo >>runs; echo took $(wc -l <runs)"
         result = compare("--vary", "pml", "ob1", "ob1", *PRINT_FIGURE[:-1], drift)

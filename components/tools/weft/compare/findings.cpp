@@ -85,6 +85,27 @@ void remark_on_other_mpis(Findings& findings) {
   }
 }
 
+/// More would not fit across a terminal.
+constexpr std::size_t columns_in_block = 6;
+
+std::string label_of(std::size_t variant) { return fmt::format("[{}]", variant + 1); }
+
+void print_block(const Findings& findings, const Section& section, const std::vector<std::size_t>& variants) {
+  const std::vector<Row>& rows = findings.results.rows;
+  std::size_t margin = 0;
+  for (const Row& row : rows) margin = std::max(margin, spell_size(row).size() + 3);
+  fmt::print("{:{}}", "", margin);
+  for (const std::size_t variant : variants) fmt::print(" {:>16} ", label_of(variant));
+  for (std::size_t row = section.begin; row < section.end; ++row) {
+    fmt::print("\n{:>{}}", spell_size(rows[row]), margin);
+    for (const std::size_t variant : variants) {
+      const Standing& standing = findings.standings[row][variant];
+      fmt::print(" {:>16}{}", describe_figure(standing, rows[row]), standing.leads ? '*' : ' ');
+    }
+  }
+  fmt::print("\n");
+}
+
 }  // namespace
 
 Findings::Findings(const Results& measured) : results(measured) {
@@ -149,26 +170,20 @@ void print_table(const Findings& findings) {
   const Results& results = findings.results;
   std::size_t name_width = 0;
   for (const Variant& variant : results.variants) name_width = std::max(name_width, variant.name.size());
-  std::size_t size_width = 0;
-  for (const Row& row : results.rows) size_width = std::max(size_width, spell_size(row).size());
 
   fmt::print("{}\n\n", printable(describe_setup(results)));
-  std::string heading;
-  for (int number = 0; const Variant& variant : results.variants) {
-    const std::string label = fmt::format("[{}]", ++number);
-    fmt::print("{:>5} {:{}}  {}\n", label, printable(variant.name), name_width, printable(describe_outcome(variant)));
-    if (is_ranked(variant)) heading += fmt::format(" {:>16} ", label);
+  std::vector<std::vector<std::size_t>> blocks;
+  for (std::size_t index = 0; index < results.variants.size(); ++index) {
+    const Variant& variant = results.variants[index];
+    fmt::print("{:>5} {:{}}  {}\n", label_of(index), printable(variant.name), name_width,
+               printable(describe_outcome(variant)));
+    if (!is_ranked(variant)) continue;
+    if (blocks.empty() || blocks.back().size() == columns_in_block) blocks.emplace_back();
+    blocks.back().push_back(index);
   }
   for (const Section& section : findings.sections) {
-    fmt::print("\n{}\n  {:{}}{}\n", printable(spell_title(results.rows[section.begin])), "", size_width + 1, heading);
-    for (std::size_t index = section.begin; index < section.end; ++index) {
-      fmt::print("  {:>{}}", spell_size(results.rows[index]), size_width + 1);
-      for (const Standing& standing : findings.standings[index]) {
-        if (!standing.figure) continue;
-        fmt::print(" {:>16}{}", describe_figure(standing, results.rows[index]), standing.leads ? '*' : ' ');
-      }
-      fmt::print("\n");
-    }
+    fmt::print("\n{}\n", printable(spell_title(results.rows[section.begin])));
+    for (const std::vector<std::size_t>& block : blocks) print_block(findings, section, block);
     for (const auto& [sizes, winner] : section.verdicts) {
       fmt::print("  Winner{}{}: {}\n", sizes.empty() ? "" : ", ", sizes, printable(winner));
     }
