@@ -30,7 +30,7 @@ Engine::~Engine() = default;
 void Engine::disconnect() noexcept { remotes_.clear(); }
 
 void Engine::receive(Request& request) {
-  inbox_.is_quiet() && !any_lost_ ? inbox_.post(request) : receive_or_post(request);
+  inbox_.is_quiet() && lost_.empty() ? inbox_.post(request) : receive_or_post(request);
 }
 
 [[gnu::noinline]] void Engine::receive_or_post(Request& request) {
