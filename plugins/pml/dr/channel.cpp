@@ -233,7 +233,8 @@ bool Channel::accepted(Rail& rail, Outcome outcome) {
 std::optional<Frame> Channel::admit(Bytes header, Bytes payload) {
   if (given_up_) return std::nullopt;
   const std::optional<Frame> frame = verify(header, payload);
-  if (!frame || (frame->kind == Kind::part && header.size() < sizeof(Frame) + sizeof(Part))) {
+  if (!frame || frame->kind > Kind::echo ||
+      (frame->kind == Kind::part && header.size() < sizeof(Frame) + sizeof(Part))) {
     ++repairs_.damaged;
     return std::nullopt;
   }

@@ -90,6 +90,14 @@ TEST(Simulation, ALateReceiverIsNotTakenForDead) {
   EXPECT_EQ(network.a->given_up_after, "");
 }
 
+TEST(Frames, OneOfNoKnownKindIsDamageThoughItsChecksumFits) {
+  Network network(1, {.rails_by_level = {1}});
+  Frame frame{.kind = static_cast<Frame::Kind>(5), .header_size = sizeof(Frame)};
+  frame.checksum = checksum_of(frame, checksum_of_content({}, {}));
+  network.a->Channel::arrived(bytes_of(frame), {}, [](Bytes, Bytes) { ADD_FAILURE() << "it was delivered"; });
+  EXPECT_EQ(network.a->repairs().damaged, 1);
+}
+
 TEST(Simulation, ARailIsLeftWithinASecondAndRejoins) {
   for (const std::vector<std::size_t>& rails : {std::vector<std::size_t>{2}, {1, 1}}) {
     Network network(1, {.rails_by_level = rails});
