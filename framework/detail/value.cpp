@@ -156,6 +156,10 @@ void set_value(Setting& setting, const detail::Assignment& assignment) {
   if (setting.is_list()) {
     setting.items = items_of(type, assignment);
     for (std::string& item : setting.items) refine(setting, item, assignment.folder);
+    // Ranks get the list as it is spelled, and brackets are YAML, which holds only Unicode.
+    if (items_of(type, {.texts = {setting.spelled()}}) != setting.items) {
+      throw Error("an item has to be quoted, so all must be UTF-8");
+    }
     return;
   }
   if (assignment.texts.size() > 1) throw Error("takes one value, not a list");

@@ -57,6 +57,10 @@ TEST_F(Values, AreReadInEveryUsualSpelling) {
   EXPECT_EQ(parsed(output, "./out"), fs::current_path() / "out");
 }
 
+TEST_F(Values, ThatWouldReachTheRanksChangedAreRefused) {
+  EXPECT_THAT(refusal(with({{"btl", "self,[\xab"}})), HasSubstr("must be UTF-8"));
+}
+
 TEST_F(Values, ThatAreBadAreRefusedWithTheCause) {
   for (const auto& [name, text, cause] : std::vector<std::array<std::string, 3>>{
            {"limit", "banana", "'banana' is not a size"},
