@@ -39,6 +39,7 @@ class DirectLink : public Link {
 
   btl::Path* remote_rail(std::uint16_t rail) override { return rail == 0 ? if_remote(path_) : nullptr; }
   std::string route() const override { return path_->name(); }
+  void hang_up() override { path_->reset(); }
 
   template <class Deliver>
   void arrived(Bytes header, Bytes payload, Deliver deliver) {

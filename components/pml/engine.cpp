@@ -79,6 +79,7 @@ std::size_t Engine::poll() {
   std::size_t events = 0;
   for (; abandoned_ < lost_.size(); ++events) {
     Remote& lost = *lost_[abandoned_++];
+    lost.link().hang_up();
     outbox_.abandon(lost);
     inbox_.abandon(lost);
   }

@@ -43,6 +43,9 @@ class Link {
   /// Whether the link owes its peer nothing more.
   virtual bool drained() const { return true; }
 
+  /// The peer is lost, and its requests are about to fail: no path may go on reading into their buffers.
+  virtual void hang_up() {}
+
   /// Of the link as a whole; `ordered` says whether loose traffic keeps its order too.
   const btl::Traits& traits() const noexcept { return traits_; }
 

@@ -54,6 +54,11 @@ class StripedLink final : public DirectLink {
     return names;
   }
 
+  void hang_up() override {
+    if (rails_ == nullptr) return DirectLink::hang_up();
+    for (const Rails::Rail& rail : rails_->all()) rail.path->reset();
+  }
+
   void failed(btl::Path& path, std::string_view reason) {
     if (rails_ == nullptr ? &path == path_ : !rails_->drop(path)) DirectLink::failed(path, reason);
   }

@@ -27,6 +27,10 @@ def wait_for_traffic(link: str) -> None:
     wait_for(lambda: bytes_sent(link) > before + PLENTY)
 
 
+def is_connected(address: str) -> bool:
+    return bool(shell(f"ip netns exec host0 ss --no-header --tcp state established dst {address}"))
+
+
 class Cramped(Case):
     def test_a_job_needs_no_room_in_dev_shm(self) -> None:
         shell("mount -t tmpfs -o size=4k,nr_inodes=1 tiny /dev/shm")
@@ -45,6 +49,9 @@ class Cramped(Case):
 
 
 class Failures(TwoHosts):
+    def tearDown(self) -> None:
+        Path("stop").unlink(missing_ok=True)
+
     def assert_death_is_an_error(self, job: Job, reason: str) -> None:
         os.kill(job.ready(2)[1], signal.SIGKILL)
         result = job.end()
@@ -63,6 +70,21 @@ class Failures(TwoHosts):
             with self.subTest(pml):
                 job = start_job(*HIDE_DEATH, "./rank", "wait", pml=pml, pml_dr_timeout="1s")
                 self.assert_death_is_an_error(job, "tcp:(red|blue)")
+
+    def test_ob1_hangs_up_every_rail_when_it_loses_one(self) -> None:
+        self.plug_two()
+        job = start_job("./rank", "survive", pml="ob1")
+        try:
+            job.ready(2)
+            wait_for_traffic("blue")
+            shell("ip netns exec host0 ss --kill --tcp dst 10.1.0.2")
+            if is_connected("10.1.0.2"):
+                self.skipTest("this kernel cannot kill a connection")
+            wait_for(lambda: not is_connected("10.2.0.2"))
+            self.assertIsNone(job.process.poll())
+        finally:
+            Path("stop").touch()
+            job.end()
 
     def test_dr_leaves_a_rail_that_is_cut_and_uses_it_again_once_it_is_mended(self) -> None:
         self.plug_two()
@@ -89,4 +111,4 @@ class Failures(TwoHosts):
 
 
 if __name__ == "__main__":
-    main_in_namespaces("mpiexec.hydra")
+    main_in_namespaces("mpiexec.hydra", "ss")

@@ -30,7 +30,8 @@ class Selection(Case):
     def test_a_rank_that_differs_is_explained_apart(self) -> None:
         result = run_with_odd_rank("btl", "self,tcp", "--explain", "--mca", "btl", "self,sm,tcp")
         self.assertEqual(result.status, 0, result)
-        self.assertRegex(result.errors, r"(?s)to rank 1: sm\n  to rank 2: tcp:lo\n.*weft: rank 2\n.*tcp:lo\n.*not btl/sm: ")
+        self.assertIn("  to rank 1: sm\n  to rank 2: tcp:lo\n", result.errors)
+        self.assertRegex(result.errors, r"(?s)weft: rank 2\n.*tcp:lo\n.*not btl/sm: ")
 
 
 if __name__ == "__main__":

@@ -44,6 +44,15 @@ static void stream_until_stopped(void) {
   }
 }
 
+// Exchanges long messages, whatever becomes of them.
+static void survive_until_stopped(void) {
+  static char data[1 << 20];
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  for (; access("stop", F_OK) != 0; usleep(2000)) {
+    MPI_Sendrecv_replace(data, sizeof data, MPI_BYTE, rank ^ 1, 0, rank ^ 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+}
+
 static void print_surroundings(void) {
   int* app = NULL;
   int known = 0;
@@ -83,6 +92,10 @@ int main(int argc, char** argv) {
   if (strcmp(scenario, "stream") == 0) {
     say_ready();
     stream_until_stopped();
+  }
+  if (strcmp(scenario, "survive") == 0) {
+    say_ready();
+    survive_until_stopped();
   }
   if (strcmp(scenario, "abort") == 0 && rank == 1) {
     printf("last words\n");
