@@ -3,8 +3,6 @@
  *   scale                                                    starts and ends
  *   scale ranks                                              prints three amounts of memory
  *   scale receives|messages|cancels|communicators COUNT      prints the seconds, and the bytes for each */
-#include <malloc.h>
-
 #include "harness.h"
 
 /* Resident bytes, with each shared page divided among those that map it. */
@@ -17,11 +15,6 @@ static long proportional_bytes(void) {
   }
   fclose(summary);
   return kibibytes * 1024;
-}
-
-static long heap_bytes(void) {
-  const struct mallinfo2 heap = mallinfo2();
-  return (long)(heap.uordblks + heap.hblkhd);
 }
 
 static long mean(long own) {

@@ -36,7 +36,8 @@ def print_ranks(build: Path) -> None:
         heaps.append(heap)
         print(f"| {ranks} | {seconds:.3f} s | {heap / 1024:.1f} KiB | {idle / MIB:.2f} MiB | {talked / MIB:.2f} MiB |")
     per_peer = (heaps[-1] - heaps[-2]) / (JOB_SIZES[-1] - JOB_SIZES[-2])
-    print(f"\nAn idle peer takes {per_peer:.0f} bytes of heap: {per_peer * LARGE_JOB / MIB:.1f} MiB for {LARGE_JOB:,}.\n")
+    for_large_job = per_peer * LARGE_JOB / MIB
+    print(f"\nAn idle peer takes {per_peer:.0f} bytes of heap: {for_large_job:.1f} MiB in a job of {LARGE_JOB:,}.\n")
 
 
 def print_amounts(build: Path) -> None:

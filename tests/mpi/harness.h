@@ -6,6 +6,7 @@
 #ifndef HARNESS_H
 #define HARNESS_H
 
+#include <malloc.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -141,6 +142,11 @@ static inline long resident_bytes(void) {
   REQUIRE(sizes != NULL && fscanf(sizes, "%*s %ld", &pages) == 1);
   fclose(sizes);
   return pages * sysconf(_SC_PAGESIZE);
+}
+
+static inline long heap_bytes(void) {
+  const struct mallinfo2 heap = mallinfo2();
+  return (long)(heap.uordblks + heap.hblkhd);
 }
 
 /* Makes the troublesome order of events likely; no check depends on the time. */

@@ -1,7 +1,7 @@
 /* Random traffic of every kind, with every byte checked: soak [SEED [SECONDS]].
  *
  * All ranks draw the same plan for a round from the seed, so each knows what it must receive. How a rank sends and
- * receives its part is its own choice. Rank 0 prints the largest resident memory ten times along the way. */
+ * receives its part is its own choice. Rank 0 prints the most memory that a rank has, ten times along the way. */
 #include <pthread.h>
 
 #include "harness.h"
@@ -266,11 +266,12 @@ static void* work(void* argument) {
 }
 
 static void report(const struct Worker* workers, double seconds) {
-  long received = 0, all = 0, resident = resident_bytes(), most = 0;
+  long received = 0, all = 0, memory[] = {resident_bytes(), heap_bytes()}, most[2] = {0};
   for (int i = 0; i < MOST_THREADS; i++) received += workers[i].messages;
   MPI_Reduce(&received, &all, 1, MPI_LONG, MPI_SUM, 0, WORLD);
-  MPI_Reduce(&resident, &most, 1, MPI_LONG, MPI_MAX, 0, WORLD);
-  if (rank == 0) printf("%8.1f s %12ld messages %8.1f MiB\n", seconds, all, (double)most / (1 << 20));
+  MPI_Reduce(memory, most, 2, MPI_LONG, MPI_MAX, 0, WORLD);
+  if (rank == 0)
+    printf("%8.1f s %12ld messages %8ld KiB resident %8ld KiB of heap\n", seconds, all, most[0] >> 10, most[1] >> 10);
   fflush(stdout);
 }
 
