@@ -42,6 +42,11 @@ class Endings(Case):
         self.assertEqual(succeed(MPIEXEC, "-n", 1, "true", ":", "-n", 1, "sh", "-c", "sleep 0.3; echo late").output,
                          "late\n")
 
+    def test_a_first_message_that_is_never_received_is_no_failure(self) -> None:
+        one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]  # so that the sender ends first
+        for _ in range(5):
+            self.assertEqual(run(*one_core, MPIEXEC, "-n", 2, "./rank", "unreceived").status, 0)
+
     def test_a_failure_before_init_ends_the_job(self) -> None:
         result = run(MPIEXEC, "-n", 1, "sleep", 600, ":", "-n", 1, "sh", "-c", "echo why; exit 3")
         self.assert_blames(result, 3, "rank 1 exited with code 3")

@@ -102,7 +102,13 @@ int main(int argc, char** argv) {
     MPI_Abort(MPI_COMM_WORLD, number);
   }
   if (strcmp(scenario, "leave") == 0 && rank == 1) _exit(number);
-  MPI_Barrier(MPI_COMM_WORLD);
+  if (strcmp(scenario, "unreceived") != 0) {
+    MPI_Barrier(MPI_COMM_WORLD);
+  } else if (rank == 1) {
+    MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+  } else {
+    usleep(10000);
+  }
   MPI_Finalize();
 
   if (strcmp(scenario, "fail-late") == 0) {
