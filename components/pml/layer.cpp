@@ -169,7 +169,7 @@ Layer::Layer(const Catalog& catalog, runtime::Launcher& launcher) : state_(std::
   selected = state_->pml.get();
   if (settings.get(explain)) state_->explain_choices();
   progress::set_patience(launcher.crowded(), settings.get(awake_time));
-  progress::poll();  // a source that needs the helper thread from the start says so here
+  state_->pml->poll();  // one that needs the helper thread from the start says so here
 }
 
 Layer::~Layer() = default;

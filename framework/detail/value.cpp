@@ -188,7 +188,11 @@ std::string Setting::spelled() const {
   return plain ? detail::joined(items, ",") : detail::write_bracketed(items);
 }
 
-std::string Setting::spelled_default() const { return detail::default_setting(declaration).spelled(); }
+// A relative path is shown as it was declared, since what it means depends on where a job runs.
+std::string Setting::spelled_default() const {
+  return declaration.type == Type::path ? std::string(declaration.default_text)
+                                        : detail::default_setting(declaration).spelled();
+}
 
 std::string Setting::range() const {
   const Type type = declaration.type;
