@@ -13,7 +13,7 @@ namespace {
 /// Each piece costs the reader two cache misses, and the first delays its start, so pieces grow with the message.
 constexpr std::size_t piece_for(std::size_t payload_size) noexcept {
   if (payload_size <= 24_KiB) return payload_size;
-  return payload_size < 128_KiB ? 16_KiB : payload_size < 512_KiB ? 32_KiB : chunk_size;
+  return payload_size < 128_KiB ? 16_KiB : 32_KiB;
 }
 
 /// A burst claims this many slots at its third record, and again whenever it has written as many more.

@@ -132,12 +132,13 @@ void Streams::reduce(const Call& call, int root) {
 bool Streams::reduce_by_trade(const Call& call) {
   const Buffer& mine = call.send.first();
   const datatype::ReductionKernel kernel = kernel_on_packed(mine, *call.op);
-  if (mine.size() > sizeof(Token::payload) || kernel == nullptr) return false;
+  const std::size_t size = mine.size();
+  if (size > sizeof(Token::payload) || kernel == nullptr) return false;
   std::array<std::uint64_t, 2> operands{};
   auto* bytes = reinterpret_cast<std::byte*>(operands.data());
   std::uint64_t own = 0;
-  copy_bytes(reinterpret_cast<std::byte*>(&own), mine.base, mine.size());
-  const std::optional<std::uint64_t> theirs = board_.trade(own, static_cast<std::uint32_t>(mine.size()));
+  copy_bytes(reinterpret_cast<std::byte*>(&own), mine.base, std::min(size, sizeof own));
+  const std::optional<std::uint64_t> theirs = board_.trade(own, static_cast<std::uint32_t>(size));
   if (!theirs) return false;
   operands[rank_] = own;
   operands[rank_ ^ 1] = *theirs;
