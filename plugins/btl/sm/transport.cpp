@@ -136,7 +136,8 @@ class SharedMemory final : public Transport {
   /// record is seen here, and the ring stays.
   template <class Test>
   void stop_polling(Test is_quiet) {
-    const auto quiet = std::ranges::partition(polled_, [&](SharedPath* path) { return !is_quiet(*path); });
+    const auto is_busy = [&](SharedPath* path) { return !is_quiet(*path); };
+    const std::span quiet(std::partition(polled_.begin(), polled_.end(), is_busy), polled_.end());
     if (quiet.empty() && !home_.asleep.load()) return;
     for (SharedPath* path : quiet) path->set_watched(path->polled = false);
     __sync_synchronize();

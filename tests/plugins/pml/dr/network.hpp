@@ -16,7 +16,9 @@ using Data = std::vector<std::byte>;
 
 struct World {
   explicit World(unsigned seed) : random(seed) {}
-  bool chance(double probability) { return probability > 0 && random() < probability * std::minstd_rand::max(); }
+  bool chance(double probability) {
+    return probability > 0 && static_cast<double>(random()) < probability * std::minstd_rand::modulus;
+  }
   std::size_t below(std::size_t limit) { return random() % limit; }
 
   std::minstd_rand random;
