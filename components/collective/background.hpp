@@ -4,6 +4,7 @@
 #include <memory>
 
 #include <weft/collective/schedule.hpp>
+#include <weft/context/fatal.hpp>
 #include <weft/core/list.hpp>
 #include <weft/progress/progress.hpp>
 #include <weft/request/request.hpp>
@@ -21,7 +22,7 @@ LentSchedule borrow_schedule();
 /// Whether a run that has failed should say so without waiting for its end. That end may never come if the ranks
 /// disagree enough to have chosen different algorithms, and a fatal error leaves nobody to wait for this rank.
 inline bool should_give_up(const Schedule& schedule, const Context& context) noexcept {
-  return schedule.failure() && context.error_handler == nullptr;
+  return schedule.failure() && errors_are_fatal(context);
 }
 
 /// Advances the nonblocking and persistent collectives.

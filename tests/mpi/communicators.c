@@ -185,6 +185,27 @@ static void from_groups(void) {
   MPI_Group_free(&theirs);
 }
 
+static int code_without_communicator;
+static void note_code(MPI_Comm* comm, int* code, ...) {
+  code_without_communicator = *comm == MPI_COMM_NULL ? *code : 0;
+}
+
+static void errors_from_groups_go_to_the_given_handler(void) {
+  MPI_Group self = world_range(rank, rank, 1);
+  MPI_Errhandler noting;
+  MPI_Comm comm;
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_create_errhandler(note_code, &noting);
+  REQUIRE(MPI_Comm_create_from_group(MPI_GROUP_NULL, "", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm) == MPI_ERR_GROUP);
+  REQUIRE(MPI_Intercomm_create_from_groups(self, 1, self, 0, "", MPI_INFO_NULL, noting, &comm) == MPI_ERR_RANK);
+  REQUIRE(code_without_communicator == MPI_ERR_RANK);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+  REQUIRE(MPI_Comm_create_from_group(self, "", MPI_INFO_NULL, MPI_ERRHANDLER_NULL, &comm) != MPI_SUCCESS);
+  MPI_Errhandler_free(&noting);
+  MPI_Group_free(&self);
+}
+
 static void intercommunicators(void) {
   MPI_Comm inter = evens_and_odds(), grandchild = grandchild_of(inter), comm;
   MPI_Request request;
@@ -290,6 +311,7 @@ int main(int argc, char** argv) {
       CASE(threads_at_once, ANY_RANKS),
       CASE(splits, ANY_RANKS),
       CASE(from_groups, 5),
+      CASE(errors_from_groups_go_to_the_given_handler, ANY_RANKS),
       CASE(intercommunicators, 5),
       CASE(leaders_pass_a_wildcard_by, 5),
       CASE(what_a_duplicate_inherits, 1),

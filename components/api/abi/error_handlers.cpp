@@ -8,6 +8,7 @@
 
 #include <weft/api/abi/error_handling.hpp>
 #include <weft/api/abi/handles.hpp>
+#include <weft/context/fatal.hpp>
 #include <weft/framework/log.hpp>
 #include <weft/progress/lock.hpp>
 
@@ -15,7 +16,7 @@ namespace weft::api {
 namespace {
 
 /// Every ErrorHandler is one of these.
-struct Handler final : ErrorHandler {
+struct Handler : ErrorHandler {
   using Action = std::function<void(MPI_Comm comm, int code, const std::string& text)>;
 
   explicit Handler(Action initial) : action(std::move(initial)) {}
@@ -29,6 +30,10 @@ struct Handler final : ErrorHandler {
   world::abort(code > 0 && code < 126 ? code : EXIT_FAILURE);
 }
 
+struct FatalHandler final : Handler, Fatal {
+  FatalHandler() : Handler(end_job) {}
+};
+
 /// The standard gives errors that have no communicator to MPI_COMM_SELF. Programs older than MPI 4 expect
 /// MPI_COMM_WORLD, which therefore has them until MPI_COMM_SELF is given a handler.
 Context* default_context() noexcept {
@@ -41,14 +46,19 @@ void run_handler(const Ref<Context>& context, int code, const std::string& text)
   static_cast<Handler&>(*handler).action(handle_of(static_cast<Communicator&>(*context)), code, text);
 }
 
+/// Returns the failure's whole text.
+std::string record(const char* call, Failure& failure) {
+  const std::string rank = world::comm_world != nullptr ? fmt::format(" on rank {}", world::comm_world->rank()) : "";
+  failure.text = fmt::format("{}{}: {}", call, rank, failure.text);
+  remember(failure);
+  return error_string(failure.code);
+}
+
 int report(const char* call, MPI_Comm comm, Failure failure) {
   Ref<Context> context = std::move(failure.context);
   if (context == nullptr) context = find_object<Communicator>(comm);
   if (context == nullptr) context = default_context();
-  const std::string rank = world::comm_world != nullptr ? fmt::format(" on rank {}", world::comm_world->rank()) : "";
-  failure.text = fmt::format("{}{}: {}", call, rank, failure.text);
-  remember(failure);
-  run_handler(context, failure.code, error_string(failure.code));
+  run_handler(context, failure.code, record(call, failure));
   return failure.code;
 }
 
@@ -79,13 +89,22 @@ int report_exception(const char* call, MPI_Comm comm) {
   return report(call, comm, current_failure());
 }
 
+int report_exception_to(const char* call, MPI_Errhandler errhandler) {
+  const progress::Guard engine_lock;
+  Failure failure = current_failure();
+  const Ref<ErrorHandler> handler = world::comm_world != nullptr ? find_object<ErrorHandler>(errhandler) : nullptr;
+  if (handler == nullptr) return report(call, MPI_COMM_NULL, std::move(failure));
+  static_cast<Handler&>(*handler).action(MPI_COMM_NULL, failure.code, record(call, failure));
+  return failure.code;
+}
+
 int report_unsupported(const char* call, MPI_Comm comm) {
   const progress::Guard engine_lock;
   return report(call, comm, {MPI_ERR_UNSUPPORTED_OPERATION, "Weft does not support this call"});
 }
 
 Ref<ErrorHandler> make_handler(Reaction reaction) {
-  if (reaction == Reaction::end_job) return make_ref<Handler>(end_job);
+  if (reaction == Reaction::end_job) return make_ref<FatalHandler>();
   return make_ref<Handler>([](MPI_Comm, int, const std::string&) {});
 }
 

@@ -18,6 +18,9 @@ struct Failure {
   Ref<Context> context;
 };
 
+/// Like report_exception(), for a call that is given the handler for its own errors.
+[[gnu::cold]] int report_exception_to(const char* call, MPI_Errhandler errhandler);
+
 /// The code of an error that the library raises is its class.
 int code_of(ErrorClass error_class) noexcept;
 

@@ -12,7 +12,7 @@ CHECKED = """\
 {statements}
   return MPI_SUCCESS;
 }} catch (...) {{
-  return report_exception("{name}", {comm});
+  return {report};
 }}"""
 VALUED = "{value_type} {symbol}({parameters}) {{ return {body}; }}"
 UNSUPPORTED = '[[gnu::cold]] int {symbol}({parameters}) {{ return report_unsupported("{name}", {comm}); }}'
@@ -59,10 +59,19 @@ def entry(interface: Interface, function: Function) -> str:
         value_type=call.value_type,
         body=call.body,
         comm=communicator(interface, function),
+        report=report(interface, function),
         heat="hot" if hot else "cold",
         guard="progress::Guard" if hot else "CompactGuard",
         statements="\n".join(f"  {each};" for each in statements(interface, function)) if template is CHECKED else "",
     )
+
+
+def report(interface: Interface, function: Function) -> str:
+    """The expression that hands the exception in flight to the right error handler."""
+    for parameter in function.call.parameters:
+        if parameter.kind == "own_errhandler":
+            return f'report_exception_to("{function.name}", raw_{parameter.name})'
+    return f'report_exception("{function.name}", {communicator(interface, function)})'
 
 
 def communicator(interface: Interface, function: Function) -> str:

@@ -26,6 +26,9 @@ class FatalErrors(unittest.TestCase):
     def test_a_bad_argument_ends_every_rank_with_its_class(self) -> None:
         self.check("rank", 3, 6, "MPI_ERR_RANK: MPI_Send on rank 2: dest is 5, but the communicator has ranks 0 to 2")
 
+    def test_a_fatal_handler_that_was_set_ends_a_collective_that_cannot_finish(self) -> None:
+        self.check("counts", 2, 2, "MPI_Allreduce on rank 1: the ranks' counts disagree")
+
     def test_an_unsupported_call_is_named(self) -> None:
         self.check("file", 2, 55, "MPI_File_open on rank 1: Weft does not support this call")
 

@@ -10,6 +10,12 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  if (strcmp(mistake, "counts") == 0) {
+    /* The last rank alone takes the reduction for a long one, and so waits for a second round. */
+    static int numbers[8193];
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+    MPI_Allreduce(MPI_IN_PLACE, numbers, rank < ranks - 1 ? 4096 : 8193, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  }
   if (rank < ranks - 1) MPI_Probe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   if (strcmp(mistake, "rank") == 0) MPI_Send(&rank, 1, MPI_INT, 5, 0, MPI_COMM_WORLD);
   if (strcmp(mistake, "file") == 0) MPI_File_open(MPI_COMM_SELF, "x", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
