@@ -1,1 +1,1 @@
-weft_add_plugin(coll basic SOURCES movement.cpp planner.cpp reductions.cpp)
+weft_add_plugin(coll basic SOURCES hosts.cpp movement.cpp planner.cpp reductions.cpp LIBRARIES weft::communicator)

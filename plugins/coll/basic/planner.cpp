@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <limits>
 #include <memory>
+#include <optional>
 
+#include "hosts.hpp"
 #include "planner.hpp"
 
 namespace weft::collective::basic {
@@ -180,12 +182,18 @@ constexpr SizeParameter long_reduction{
     .default_value = 32_KiB,
     .help = "Smallest reduction whose work is divided among the ranks, which takes twice the rounds.",
     .must_match = true};
+constexpr FlagParameter by_host{
+    .name = "coll_basic_by_host",
+    .default_value = true,
+    .help = "Whether a blocking barrier, broadcast or reduction across hosts works within each host first.",
+    .must_match = true};
 
 class Basic final : public Provider {
  public:
   explicit Basic(const Settings& settings)
       : tuning_{static_cast<int>(settings.get(flat_ranks)), settings.get(short_block),
-                settings.get(short_alltoall_block), settings.get(long_block), settings.get(long_reduction)} {}
+                settings.get(short_alltoall_block), settings.get(long_block), settings.get(long_reduction)},
+        by_host_(settings.get(by_host)) {}
 
   bool is_complete() const override { return true; }
 
@@ -194,8 +202,15 @@ class Basic final : public Provider {
     return true;
   }
 
+  std::unique_ptr<Shortcut> shortcut_for(Collectives& collectives) override {
+    if (!job_spans_hosts_) job_spans_hosts_ = job_spans_hosts();
+    return by_host_ && *job_spans_hosts_ ? stage_by_host(collectives) : nullptr;
+  }
+
  private:
   Tuning tuning_;
+  bool by_host_;
+  std::optional<bool> job_spans_hosts_;  // a plugin may be opened outside any job
 };
 
 Offer<Provider> open(const Settings& settings) { return std::make_unique<Basic>(settings); }
@@ -206,7 +221,7 @@ extern "C" const Plugin weft_plugin{
     .name = "basic",
     .summary = "Every collective, as messages",
     .priority = 10,
-    .parameters = {flat_ranks, short_block, short_alltoall_block, long_block, long_reduction},
+    .parameters = {flat_ranks, short_block, short_alltoall_block, long_block, long_reduction, by_host},
     .open = open,
 };
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from support import MPIEXEC, WEFT, Case, main_in_namespaces, ring_lines, run, succeed
+from support import MPIEXEC, PREFIX, WEFT, Case, Word, main_in_namespaces, ring_lines, run, succeed
 
 MAKE_HOSTS = """
 hostname one
@@ -20,6 +20,12 @@ while [ "${1#-}" != "$1" ]; do shift; done
 shift
 exec env -i PATH="$PATH" ip netns exec two unshare --uts sh -c "hostname two; exec $*"
 """
+PROGRAMS = PREFIX / "tests/bin"
+BLOCKS, ROUND_ROBIN = 4, 1  # ranks that go to one host at a time
+
+
+def bytes_on_the_wire() -> int:
+    return sum(int(Path(f"/sys/class/net/wire/statistics/{way}_bytes").read_text()) for way in ("rx", "tx"))
 
 
 class Hydra(Case):
@@ -31,12 +37,33 @@ class Hydra(Case):
         Path("remote").chmod(0o755)
 
     def setUp(self) -> None:
-        self.remote = ["-launcher", "ssh", "-launcher-exec", self.folder / "remote"]
-        self.hydra = ["mpiexec.hydra", *self.remote, "-hosts", "one,two"]
+        self.remote: list[Word] = ["-launcher", "ssh", "-launcher-exec", self.folder / "remote"]
+        self.hydra: list[Word] = ["mpiexec.hydra", *self.remote, "-hosts", "one,two"]
 
     def test_ranks_know_which_of_them_share_a_host(self) -> None:
         for placement in (["-ppn", "2"], []):
             self.assertEqual(succeed(*self.hydra, *placement, "-n", 4, "./rank").lines, ring_lines(4, 2))
+
+    def test_collectives_are_right_however_the_ranks_are_placed(self) -> None:
+        for placement, ranks in ((BLOCKS, 8), (BLOCKS, 6), (ROUND_ROBIN, 5)):
+            with self.subTest(placement=placement, ranks=ranks):
+                job: list[Word] = [*self.hydra, "-ppn", placement, "-n", ranks]
+                succeed(*job, PROGRAMS / "random_collectives_mpich", "within_a_group")
+                succeed(*job, PROGRAMS / "collective_promises_mpich", "sums_have_the_same_bits_by_every_algorithm",
+                        "a_barrier_holds_back_sleeps_and_serves_messages",
+                        "truncation_is_reported_and_the_next_call_works")
+
+    def traffic(self, call: str, placement: int, by_host: str) -> int:
+        before = bytes_on_the_wire()
+        succeed(*self.hydra, "-genv", "WEFT_MCA_coll_basic_by_host", by_host, "-ppn", placement, "-n", 8,
+                "./rank", "repeat", 400, call)
+        return bytes_on_the_wire() - before
+
+    def test_less_crosses_the_network_when_collectives_go_by_host(self) -> None:
+        for call, placement in (("barrier", BLOCKS), ("barrier", ROUND_ROBIN), ("bcast", BLOCKS),
+                                ("bcast", ROUND_ROBIN), ("allreduce", BLOCKS), ("reduce-scatter", BLOCKS)):
+            with self.subTest(call=call, placement=placement):
+                self.assertLess(self.traffic(call, placement, "true"), 0.7 * self.traffic(call, placement, "false"))
 
     def test_ranks_can_dial_the_launcher(self) -> None:
         self.assertEqual(succeed(*self.hydra, "-pmi-port", "-n", 2, "./rank").lines, ring_lines(2, 1))

@@ -1,4 +1,4 @@
-// A rank for the launchers' tests: `rank SCENARIO [NUMBER]`. Where one rank misbehaves, it is rank 1.
+// A rank for the launchers' tests: `rank SCENARIO [NUMBER [CALL]]`. Where one rank misbehaves, it is rank 1.
 
 #include <mpi.h>
 #include <stdio.h>
@@ -53,6 +53,22 @@ static void survive_until_stopped(void) {
   }
 }
 
+// Makes the collective that is named again and again, from every root in turn.
+static void repeat(const char* call, int times) {
+  enum { count = 64 };
+  int* given = calloc((size_t)size * count, sizeof(int));
+  int taken[count];
+  for (int i = 0; i < times; ++i) {
+    if (strcmp(call, "barrier") == 0) MPI_Barrier(MPI_COMM_WORLD);
+    if (strcmp(call, "bcast") == 0) MPI_Bcast(given, count, MPI_INT, i % size, MPI_COMM_WORLD);
+    if (strcmp(call, "allreduce") == 0) MPI_Allreduce(given, taken, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    if (strcmp(call, "reduce-scatter") == 0) {
+      MPI_Reduce_scatter_block(given, taken, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    }
+  }
+  free(given);
+}
+
 static void print_surroundings(void) {
   int* app = NULL;
   int known = 0;
@@ -77,6 +93,7 @@ int main(int argc, char** argv) {
 
   if (strcmp(scenario, "ring") == 0) ring();
   if (strcmp(scenario, "surroundings") == 0) print_surroundings();
+  if (strcmp(scenario, "repeat") == 0 && argc > 3) repeat(argv[3], number);
   if (strcmp(scenario, "compute") == 0) {
     say_ready();
     for (;;) pause();
