@@ -72,7 +72,7 @@ class BoundEngine : public Engine {
       return false;
     }
     datatype::copy_run(room.payload.data(), payload.data(), payload.size(), datatype::Sharing::other_core);
-    store(room.header, header);
+    wire::write(room.header, header);
     to.bound.commit(Traffic::ordered, room);
     to.credit -= static_cast<std::int64_t>(payload.size() + wire::envelope_cost);
     return true;

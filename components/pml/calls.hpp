@@ -62,7 +62,7 @@ inline void start(Request& request) {
 }
 
 /// Returns null if the send is complete already.
-inline Request* isend(const Buffer& buffer, const Route& to, Kind kind = Kind::standard_send) {
+[[gnu::always_inline]] inline Request* isend(const Buffer& buffer, const Route& to, Kind kind = Kind::standard_send) {
   Request* isend_with_request(const Buffer&, const Route&, Kind);
   if (kind == Kind::standard_send && buffer.contiguous() && to.rank != proc_null &&
       selected->try_send(to.peer(), to.outgoing(), {buffer.data(), buffer.size()})) [[likely]] {
@@ -88,7 +88,7 @@ inline void finish(Request& request, Status* status = nullptr) {
   request.retire();
 }
 
-inline void send(const Buffer& buffer, const Route& to, Kind kind = Kind::standard_send) {
+[[gnu::always_inline]] inline void send(const Buffer& buffer, const Route& to, Kind kind = Kind::standard_send) {
   if (Request* request = isend(buffer, to, kind)) [[unlikely]] {
     finish(*request);
   }

@@ -57,11 +57,12 @@ class Engine : public Pml {
   /// A send that could not go inline.
   void send_later(Request& request);
 
-  void deliver(Remote& from, Bytes header, Bytes payload) {
+  [[gnu::always_inline]] void deliver(Remote& from, Bytes header, Bytes payload) {
     Envelope envelope;
     if (header.size() == sizeof(wire::Brief) && load<wire::Type>(header.data()) == wire::Type::brief &&
         from.model_in.source >= 0) [[likely]] {
-      envelope = {from.model_in.context, from.model_in.source, load<wire::Brief>(header.data()).tag};
+      envelope = {from.model_in.context, from.model_in.source,
+                  load<std::int32_t>(header.data() + offsetof(wire::Brief, tag))};
     } else if (header.size() == sizeof(wire::Whole) && load<wire::Type>(header.data()) == wire::Type::whole &&
                !from.announced) {
       const auto whole = load<wire::Whole>(header.data());

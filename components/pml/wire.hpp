@@ -8,6 +8,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
@@ -69,6 +70,21 @@ struct Brief {
   std::array<std::uint8_t, 3> zeros{};
   std::int32_t tag;
 };
+
+// Field by field, since copying a header that has just been put together would stall on its narrow stores.
+
+inline void write(std::byte* to, const Brief& header) noexcept {
+  store(to, Common{Type::brief});
+  store(to + offsetof(Brief, tag), header.tag);
+}
+
+inline void write(std::byte* to, const Whole& header) noexcept {
+  store(to, Common{Type::whole});
+  store(to + offsetof(Whole, common.flags), header.common.flags);
+  store(to + offsetof(Whole, envelope.context), header.envelope.context);
+  store(to + offsetof(Whole, envelope.source), header.envelope.source);
+  store(to + offsetof(Whole, envelope.tag), header.envelope.tag);
+}
 
 struct Opening {
   Common common{Type::opening};

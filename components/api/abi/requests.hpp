@@ -58,7 +58,7 @@ inline void conclude(MPI_Request& handle, Request* request, MPI_Status* status) 
 }
 
 /// Ends a blocking call that began as a request.
-inline void await(Request& request, MPI_Status* status) {
+[[gnu::always_inline]] inline void await(Request& request, MPI_Status* status) {
   request.wait();
   write_status(status, request.status);
   pml::finish(request);

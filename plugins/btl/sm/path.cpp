@@ -13,11 +13,12 @@ namespace {
 /// Each piece costs the reader two cache misses, and the first delays its start, so pieces grow with the message.
 constexpr std::size_t piece_for(std::size_t payload_size) noexcept {
   if (payload_size <= 24_KiB) return payload_size;
-  return payload_size < 128_KiB ? 16_KiB : 32_KiB;
+  return payload_size <= 64_KiB ? 16_KiB : payload_size <= 512_KiB ? 32_KiB : chunk_size;
 }
 
-/// A burst claims this many slots at its third record, and again whenever it has written as many more.
-constexpr std::size_t claim_period = 64;
+/// In a burst, each end asks for this many slots at a time, from the third record on. Reaching further ahead would take
+/// lines that the other end is still using.
+constexpr std::size_t look_ahead = 16;
 
 enum class Use : bool { reading, writing };
 
@@ -78,7 +79,7 @@ Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
   std::size_t size = piece_for(payload_size);
   if (size > 0 && lines_for(prefix + size) > inline_lines) {
     if (!has_room(lines_for(prefix))) return refuse();
-    if (const auto shuttle = shuttles_.room_for(payload_size)) {
+    if (const auto shuttle = shuttles_.room()) {
       const auto [place, room] = *shuttle;
       size = std::min(size, room);
       return offer_at(place, header_size, size, size == payload_size || room - size < line_size);
@@ -125,8 +126,8 @@ Room SharedPath::refuse() noexcept {
 void SharedPath::commit() {
   writer_.publish(*first_, mark_, slots_);
   holds_baton_ &= slots_ != 0;
-  if (++burst_ % claim_period == 3) [[unlikely]] {
-    writer_.claim_ahead(claim_period);
+  if (++burst_ % (look_ahead / 2) == 3) [[unlikely]] {
+    writer_.claim_ahead(look_ahead);
   }
   if (mark_.is_placed()) take_place();
   if (!load_after_store(writer_.ring().watched, needs_fence_)) [[unlikely]] {
@@ -179,7 +180,7 @@ std::size_t SharedPath::drain(Receiver& receiver) {
     receiver.arrived(peer_, header, payload);
 
     if (mark.hands_over()) shuttles_.take({mark.place().offset, !mark.place().is_readers});
-    if (++fragments % 16 == 0 && fragments >= 64) reader_.read_ahead(16);
+    if (++fragments % look_ahead == 2) reader_.read_ahead(look_ahead / 2);
     holds_baton_ |= in_baton;
     reader_.advance(in_baton ? 0 : mark.takes_one_slot() ? 1 : 2 * lines);
     if (payload.size() >= 8_KiB && reader_.release(needs_fence_)) wake_peer();

@@ -4,6 +4,8 @@
 #include <array>
 #include <vector>
 
+#include <weft/progress/progress.hpp>
+
 #include "ring.hpp"
 
 namespace weft::btl::sm {
@@ -45,16 +47,17 @@ class Pool {
   };
 
   /// Keeps a stream within the cache, and stops one reader that is away from taking the whole pool.
-  static constexpr std::size_t share = 8;
-  static constexpr std::size_t least_rotation = 4;
+  /// Ranks that take turns on a core get more, to move more for each turn.
+  static std::size_t share() noexcept { return progress::crowded() ? 8 : least_rotation; }
+  static constexpr std::size_t least_rotation = 3;
   /// Left after a short payload, so that its reader's prefetcher does not take the lines that the next one will need.
   static constexpr std::size_t gap = 8 * line_size;
 
   [[gnu::noinline]] Supply prepare_slowly(Client& client, std::size_t size) {
-    if (client.chunks_held >= share) {
+    if (client.chunks_held >= share()) {
       client.writer.refresh();
       for (const std::size_t chunk : retired_) drop_passed(chunk, false);
-      if (client.chunks_held >= share) return Supply::over_share;
+      if (client.chunks_held >= share()) return Supply::over_share;
     }
     if (size > end_ - next_ && !turn_over()) return Supply::exhausted;
     client.turn = turn_;

@@ -88,8 +88,7 @@ class RingReader {
   Ring& ring() const noexcept { return ring_; }
   Slot& next() const noexcept { return ring_.slots[position_ % ring_slots]; }
   bool is_next(Mark mark) const noexcept { return mark.is_at(position_); }
-  /// For a reader that is far behind. Where each record is depends on the one before, so they would be missed one by
-  /// one.
+  /// Where each record is depends on the one before, so their lines would otherwise be missed one by one.
   void read_ahead(std::size_t lines) const noexcept {
     for (std::size_t line = 1; line <= lines; ++line)
       __builtin_prefetch(&ring_.slots[(position_ + 2 * line) % ring_slots]);

@@ -10,14 +10,14 @@ namespace weft::btl::sm {
 
 /// The shuttles that one end of a path holds.
 ///
-/// A shuttle is a buffer that goes to and fro between two ranks: its last piece of a message hands it to the reader,
-/// who uses it for the next message back. Those lines are then in the writer's own cache, where a pool's would first
-/// have to be taken from the other core. Each rank supplies at most one to a path, and only a few in all.
+/// A shuttle is a buffer that goes to and fro between two ranks: the piece that fills it or ends a message hands it to
+/// the reader, who uses it for the next message back. Those lines are then in the writer's own cache, where a pool's
+/// would first have to be taken from the other core. Each rank supplies at most one to a path, and only a few in all.
 class Shuttles {
  public:
-  /// Where a piece of a message of `rest` bytes would go, and how much room is there; nothing if no shuttle suits.
-  std::optional<std::pair<Place, std::size_t>> room_for(std::size_t rest) const noexcept {
-    if (count_ == 0 || (filled_ == 0 && rest > shuttle_size)) return std::nullopt;
+  /// Where the next piece would go, and how much room is there; nothing if this end holds no shuttle.
+  std::optional<std::pair<Place, std::size_t>> room() const noexcept {
+    if (count_ == 0) return std::nullopt;
     const Place& newest = held_[count_ - 1];
     return std::pair(Place{newest.offset + filled_, newest.is_readers}, shuttle_size - filled_);
   }
