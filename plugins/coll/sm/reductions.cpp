@@ -21,8 +21,8 @@ constexpr std::size_t shared_reduce_size = 512_KiB;
 /// Two ranks read no less that way, and gain only when the arithmetic outweighs a second wait.
 constexpr std::size_t shared_pair_allreduce_size = 128_KiB;
 
-constexpr std::size_t portion_size = 2_KiB;
-constexpr std::size_t prefetch_distance = 4_KiB;
+constexpr std::size_t portion_size = 4_KiB;
+constexpr std::size_t prefetch_distance = 8_KiB;
 
 /// How many of the elements of `data` fit in `size` bytes, but at least one if there are any.
 std::size_t elements_in(std::size_t size, const Buffer& data) noexcept {
