@@ -56,7 +56,7 @@ static void survive_until_stopped(void) {
 // Makes the collective that is named again and again, from every root in turn.
 static void repeat(const char* call, int times) {
   enum { count = 64 };
-  int* given = calloc((size_t)size * count, sizeof(int));
+  int* given = (int*)calloc((size_t)size * count, sizeof(int));
   int taken[count];
   for (int i = 0; i < times; ++i) {
     if (strcmp(call, "barrier") == 0) MPI_Barrier(MPI_COMM_WORLD);
