@@ -1,13 +1,12 @@
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include <fmt/format.h>
 #include <sys/random.h>
-#include <unistd.h>
 
 #include <weft/btl/plugin.hpp>
 #include <weft/btl/transports.hpp>
+#include <weft/framework/host_name.hpp>
 #include <weft/runtime/fields.hpp>
 
 namespace weft::btl {
@@ -15,12 +14,6 @@ namespace {
 
 constexpr std::string_view card_key = "btl";
 constexpr std::string_view secret_key = "secret";
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  checked(gethostname(name.data(), name.size() - 1), "read the host's name");
-  return name.data();
-}
 
 }  // namespace
 

@@ -180,7 +180,6 @@ void Layer::close() {
   state_->drain();
   state_->pml->begin_closing();
   fence(state_->launcher);
-  state_->pml->end();
 }
 
 }  // namespace weft::pml

@@ -90,6 +90,8 @@ std::int64_t cost_of(const Outgoing& send) noexcept {
   return static_cast<std::int64_t>(wire::cost_of(send.flags, send.data.size(), send.end));
 }
 
+bool can_relieve(const Remote& remote) noexcept { return !remote.queue.empty() && !remote.queue.back().relieved; }
+
 void keep_in(Outgoing& send, WritableBytes memory) noexcept {
   datatype::pack(send.data, 0, memory);
   send.data = datatype::Buffer::of_bytes(memory.data(), memory.size());
@@ -233,7 +235,7 @@ std::size_t Outbox::poll() {
     Remote& remote = *next++;
     const std::size_t sends = sends_;
     const std::size_t emitted = pump(remote);
-    if (emitted == 0 && !remote.queue.empty() && !remote.queue.back().relieved) {
+    if (emitted == 0 && can_relieve(remote)) {
       const Clock::time_point now = Clock::now();
       if (!remote.blocked_since) remote.blocked_since = now;
       if (now - *remote.blocked_since >= receiver_patience) {
@@ -249,7 +251,6 @@ std::size_t Outbox::poll() {
 }
 
 Clock::duration Outbox::patience() const noexcept {
-  const auto can_relieve = [](const Remote& remote) { return !remote.queue.empty() && !remote.queue.back().relieved; };
   return std::ranges::any_of(backlogged_, can_relieve) ? receiver_patience : progress::Source::forever;
 }
 

@@ -57,8 +57,6 @@ class Pml : public btl::Receiver, public progress::Source {
   virtual bool drained() = 0;
   /// This rank has entered that barrier: from now on a peer that goes away is no failure.
   virtual void begin_closing() = 0;
-  /// Every rank has passed it.
-  virtual void end() {}
 };
 
 }  // namespace weft::pml

@@ -116,8 +116,7 @@ class Helper {
   }
 
   void fire_after(Clock::duration delay) noexcept {
-    const auto seconds = std::chrono::floor<std::chrono::seconds>(delay);
-    const itimerspec setting{.it_value = {seconds.count(), std::chrono::nanoseconds(delay - seconds).count()}};
+    const itimerspec setting{.it_value = to_timespec(delay)};
     timerfd_settime(timer_.get(), 0, &setting, nullptr);
   }
 

@@ -1,4 +1,4 @@
-// What the files of this component share. All but can_fence_threads() are called under the engine lock.
+// What the files of this component share. All but the first two are called under the engine lock.
 #pragma once
 
 #include <atomic>
@@ -13,6 +13,11 @@
 namespace weft::progress {
 
 bool can_fence_threads() noexcept;
+
+inline timespec to_timespec(Clock::duration span) noexcept {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(span);
+  return {seconds.count(), std::chrono::nanoseconds(span - seconds).count()};
+}
 
 // sources.cpp
 

@@ -105,8 +105,7 @@ void Waiter::watch(Clock::duration& nap) {
   const Clock::duration limit = std::min(prepare_sources(descriptors, nap), longest_sleep);
   nap = std::min(2 * nap, longest_nap);
   if (limit > 0s && !satisfied()) {
-    const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
-    const timespec timeout{seconds.count(), std::chrono::nanoseconds(limit - seconds).count()};
+    const timespec timeout = to_timespec(limit);
     wake_satisfied();
     waiters->watcher = this;
     fall_asleep();

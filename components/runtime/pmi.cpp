@@ -21,6 +21,7 @@
 #include <sys/socket.h>
 
 #include <weft/framework/error.hpp>
+#include <weft/framework/host_name.hpp>
 #include <weft/runtime/pmi_wire.hpp>
 #include <weft/runtime/protocols.hpp>
 
@@ -261,9 +262,8 @@ class Pmi final : public Launcher {
       mapping_ = pmi::ProcessMapping::parse(answer.find("value").value_or(""));
     }
     if (!mapping_) {
-      std::array<char, HOST_NAME_MAX + 1> name{};
-      checked(::gethostname(name.data(), name.size()), "read the host's name");
-      put(host_name_key, std::as_bytes(std::span(std::string_view(name.data()))));
+      const std::string name = host_name();
+      put(host_name_key, std::as_bytes(std::span(name)));
     }
     publish_affinity(*this);
   }

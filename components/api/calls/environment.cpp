@@ -6,10 +6,9 @@
 #include <map>
 #include <unordered_set>
 
-#include <sys/utsname.h>
-
 #include <weft/api/calls/environment.hpp>
 #include <weft/communicator/world.hpp>
+#include <weft/framework/host_name.hpp>
 #include <weft/framework/log.hpp>
 #include <weft/host/shared_heap.hpp>
 
@@ -46,11 +45,7 @@ void abort_job(int code) {
   world::abort(code);
 }
 
-std::string processor_name() {
-  utsname system{};
-  checked(uname(&system), "read the host's name");
-  return system.nodename;
-}
+std::string processor_name() { return host_name(); }
 
 std::string library_version() { return "Weft " WEFT_VERSION; }
 

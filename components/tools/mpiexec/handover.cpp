@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <weft/framework/error.hpp>
+#include <weft/framework/host_name.hpp>
 
 #include "handover.hpp"
 
@@ -21,9 +22,7 @@ void append(CommandLine& command, const CommandLine& words) {
 }
 
 bool is_this_host(const Host& host) {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  checked(::gethostname(name.data(), name.size()), "read the host's name");
-  return host.name == "localhost" || host.name == "127.0.0.1" || host.name == name.data();
+  return host.name == "localhost" || host.name == "127.0.0.1" || host.name == host_name();
 }
 
 /// An allocation of just the node that this process runs on needs no srun.
