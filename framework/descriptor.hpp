@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace weft {
@@ -26,5 +27,10 @@ class Descriptor {
  private:
   int fd_ = -1;
 };
+
+/// Turns readable when the process ends. Empty, with errno set, if it has been reaped or Linux is older than 5.3.
+inline Descriptor open_process(pid_t process) noexcept {
+  return Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, process, 0)));
+}
 
 }  // namespace weft

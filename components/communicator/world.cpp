@@ -7,6 +7,7 @@
 #include <thread>
 
 #include <weft/collective/collectives.hpp>
+#include <weft/communicator/lookout.hpp>
 #include <weft/communicator/witness.hpp>
 #include <weft/communicator/world.hpp>
 #include <weft/framework/catalog.hpp>
@@ -22,12 +23,14 @@ struct Library {
   Library(runtime::Launcher& launcher, ThreadLevel level)
       : messages(catalog, launcher), mint(launcher.rank(), launcher.size()), thread_level(level) {
     if (launcher.invite_questions()) witness.emplace(launcher);
+    if (!launcher.ends_job_with_a_rank() && launcher.size() > 1) lookout.emplace();
   }
 
   Catalog catalog;
   pml::Layer messages;
   collective::Layer collectives{catalog};
   std::optional<Witness> witness;
+  std::optional<Lookout> lookout;
   IdMint mint;
   ThreadLevel thread_level;
   std::thread::id main_thread = std::this_thread::get_id();
@@ -77,7 +80,7 @@ void finish() {
   comm_self->attributes.clear();
   comm_world->attributes.clear();
   if (request::BufferedSpace::of(nullptr) != nullptr) request::BufferedSpace::detach(nullptr);
-  (*library)->messages.close();
+  (*library)->messages.close(*comm_world);
 
   for (Communicator** predefined : {&comm_self, &comm_world}) {
     (*predefined)->retire();

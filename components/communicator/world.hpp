@@ -20,7 +20,8 @@ Phase phase() noexcept;
 /// MPI_Init. Every thread level is provided as asked. Throws if the library was started before; any other failure ends
 /// the job with a message.
 void start(ThreadLevel level);
-/// MPI_Finalize. If an attribute's callback fails, this throws and the library is still running.
+/// MPI_Finalize. If an attribute's callback fails or a dead rank never joins in, this throws and the library is still
+/// running.
 void finish();
 /// Ends the whole job; before start() and after finish(), this process.
 [[noreturn]] void abort(int exit_code) noexcept;

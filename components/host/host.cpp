@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -36,6 +38,13 @@ Neighbourhood Neighbourhood::of_this_process() {
   const Descriptor boot(checked(open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC), "open the boot id"));
   checked(read(boot.get(), here.boot.data(), here.boot.size()), "read the boot id");
   return here;
+}
+
+bool has_ended(std::int32_t process) noexcept {
+  const Descriptor watched = open_process(process);
+  if (!watched) return kill(process, 0) != 0 && errno == ESRCH;
+  pollfd ending{watched.get(), POLLIN};
+  return poll(&ending, 1, 0) > 0;
 }
 
 Mapping::Mapping(const Descriptor& file, std::size_t offset, std::size_t size) : size_(size) {

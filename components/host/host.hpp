@@ -23,6 +23,9 @@ struct Neighbourhood {
   static Neighbourhood of_this_process();
 };
 
+/// Whether a process has ended, reaped or not.
+bool has_ended(std::int32_t process) noexcept;
+
 /// Owns a shared mapping.
 class Mapping {
  public:

@@ -4,6 +4,7 @@
 namespace weft::pml {
 
 Pml* selected = nullptr;
+constinit progress::Subject last_missed_probe;
 constinit Immortal<Registry<Object<Claimed>>> Claimed::registry;
 
 namespace {
@@ -14,6 +15,7 @@ Message* find(const Route& from, Patience patience) {
   const auto failure = [&] { return selected->failure_on(from.context, peer); };
   Message* message = selected->find(pattern);
   if (message == nullptr && patience == Patience::test) {
+    last_missed_probe = {.context = from.context.id(), .peer = peer};
     progress::poll_politely();
     message = selected->find(pattern);
   } else if (message == nullptr) {

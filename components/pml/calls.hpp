@@ -17,6 +17,8 @@ using request::Status;
 
 /// Set for as long as the Layer lives.
 extern Pml* selected;
+/// What the last probe that did not wait, and found nothing, was looking for.
+extern progress::Subject last_missed_probe;
 
 /// The other end of a send or receive.
 struct Route {

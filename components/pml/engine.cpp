@@ -52,6 +52,15 @@ void Engine::send_later(Request& request) {
   outbox_.send(*known(request.peer), request);
 }
 
+bool Engine::hail(Peer peer) try {
+  Remote& to = remote(peer);
+  if (to.hailed) return false;
+  outbox_.send_control(to, {{wire::Type::hail}});
+  return to.hailed = true;
+} catch (const Error&) {
+  return false;  // no transport reaches it, or there is no descriptor to spare; a send would say so
+}
+
 void Engine::cancel(Request& request) {
   if (request.kind() == request::Kind::receive) {
     inbox_.cancel(request);
@@ -95,7 +104,7 @@ progress::Clock::duration Engine::prepare_to_sleep() {
 
 void Engine::lose(Peer peer, std::string_view reason) {
   Remote& lost = remote(peer);
-  if (lost.failure || closing_) return;
+  if (lost.failure) return;
   lost.failure = MpiError(ErrorClass::proc_aborted, "lost rank {}{}", peer, reason);
   lost.inline_below = 0;
   lost_.push_back(&lost);
@@ -162,6 +171,8 @@ void Engine::dispatch(Remote& from, Bytes header, Bytes payload) {
       return outbox_.on_withdrawn(from, read<Control>(header));
     case Type::credit:
       return outbox_.on_credit(from, read<Control>(header));
+    case Type::hail:
+      return;
     default:
       throw wire::Violation("a header is of no known kind");
   }

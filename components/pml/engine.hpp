@@ -31,10 +31,10 @@ class Engine : public Pml {
   std::vector<const Message*> unexpected() final;
   const MpiError* failure_of(Peer peer) const noexcept final;
   const MpiError* failure_on(const Context& context, Peer peer) const final;
+  bool hail(Peer peer) final;
   bool shares_memory_with(Peer peer) final { return remote(peer).link().traits().shared_memory; }
   std::string route_to(Peer peer) final { return remote(peer).link().route(); }
   bool drained() override;
-  void begin_closing() override { closing_ = true; }
 
   std::size_t poll() override;
   progress::Clock::duration prepare_to_sleep() override;
@@ -86,7 +86,6 @@ class Engine : public Pml {
   std::vector<Remote*> lost_;
   std::size_t abandoned_ = 0;  // how many of those a poll has dealt with
   std::size_t window_;
-  bool closing_ = false;
   std::unique_ptr<Tap> tap_;
   Outbox outbox_;
   Inbox inbox_;

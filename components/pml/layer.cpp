@@ -31,6 +31,13 @@ constexpr DurationParameter awake_time{
     .help =
         "How long a rank with nothing to do keeps polling before it sleeps. Waking takes some tens of microseconds.",
 };
+constexpr DurationParameter finalize_timeout{
+    .name = "pml_finalize_timeout",
+    .default_value = 10s,
+    .help =
+        "How long MPI_Finalize goes on waiting for the other ranks once one has gone, under a launcher other than "
+        "Weft's. The launcher must let all ranks out of its last barrier within this time of the first.",
+};
 constexpr FlagParameter explain{
     .name = "explain",
     .help = "Print at start-up which protocol and transports each rank uses, and why the other plugins lost.",
@@ -38,7 +45,7 @@ constexpr FlagParameter explain{
 };
 
 const BuiltInKind registered{PluginKind::info};
-const BuiltInParameters declared{unexpected_limit, awake_time, explain};
+const BuiltInParameters declared{unexpected_limit, awake_time, finalize_timeout, explain};
 
 constexpr std::string_view agreement_key = "pml";
 constexpr std::string_view explanation_key = "explain";
@@ -60,19 +67,28 @@ class FenceWatch final : public progress::Source {
 };
 
 /// Waits in the kernel from the start, since the launcher may need this core to end the wait.
-void fence(runtime::Launcher& launcher) {
+template <class Predicate>
+bool fence_unless(runtime::Launcher& launcher, Predicate gives_up) {
   progress::set_patience(true, 0s);
   launcher.begin_fence();
   FenceWatch watch(launcher);
   const progress::Registration registration(watch);
-  progress::wait_until([&] { return watch.passed(); }, {.peer = any_source});
+  progress::wait_until([&] { return watch.passed() || gives_up(); }, {.peer = any_source});
+  return watch.passed();
+}
+
+void fence(runtime::Launcher& launcher) {
+  fence_unless(launcher, [] { return false; });
 }
 
 }  // namespace
 
 struct Layer::State {
   State(const Catalog& catalog, runtime::Launcher& line)
-      : launcher(line), observers(catalog, {line.rank(), line.size()}), transports(catalog, line) {}
+      : launcher(line),
+        patience(catalog.settings().get(finalize_timeout)),
+        observers(catalog, {line.rank(), line.size()}),
+        transports(catalog, line) {}
   ~State() {
     progress::stop_helper();
     transports.stop();
@@ -82,12 +98,15 @@ struct Layer::State {
   void select(const Catalog& catalog);
   void require_agreement(const Settings& settings) const;
   void explain_choices();
-  void report_observations();
+  void closing_fence(const Context& world);
+  void report_observations(const Context& world);
   void drain() const {
     progress::wait_until([this] { return pml->drained() && transports.drained(); });
   }
 
   runtime::Launcher& launcher;
+  progress::Clock::duration patience;
+  std::optional<MpiError> failure_to_close;
   observer::Observers observers;
   btl::Transports transports;
   std::string name;
@@ -146,12 +165,23 @@ void Layer::State::explain_choices() {
   print_grouped(by_rank);
 }
 
-void Layer::State::report_observations() {
+// A peer that has gone may be dead, or may only have been let out of the barrier first.
+void Layer::State::closing_fence(const Context& world) {
+  std::optional<progress::Clock::time_point> lost_since;
+  const auto gives_up = [&] {
+    if (launcher.ends_job_with_a_rank() || pml->failure_on(world, any_source) == nullptr) return false;
+    if (!lost_since) lost_since = progress::Clock::now();
+    return progress::Clock::now() - *lost_since >= patience;
+  };
+  if (!fence_unless(launcher, gives_up)) throw MpiError(failure_to_close.emplace(*pml->failure_on(world, any_source)));
+}
+
+void Layer::State::report_observations(const Context& world) {
   drain();
-  fence(launcher);
+  closing_fence(world);
   while (progress::poll() > 0) continue;  // for messages that nobody receives
   std::vector<observer::Report> reports = observers.finish();
-  fence(launcher);  // so that nobody observes the reports themselves
+  closing_fence(world);  // so that nobody observes the reports themselves
   gather_reports(std::move(reports), {launcher.rank(), launcher.size()});
 }
 
@@ -175,11 +205,12 @@ Layer::Layer(const Catalog& catalog, runtime::Launcher& launcher) : state_(std::
 Layer::~Layer() = default;
 
 // Sends whose receives are still to come are served during the barrier, which their receivers cannot have entered.
-void Layer::close() {
-  if (!state_->observers.empty()) state_->report_observations();
+void Layer::close(const Context& world) {
+  if (state_->failure_to_close) throw MpiError(*state_->failure_to_close);
+  if (!state_->observers.empty()) state_->report_observations(world);
   state_->drain();
   state_->pml->begin_closing();
-  fence(state_->launcher);
+  state_->closing_fence(world);
 }
 
 }  // namespace weft::pml

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include <weft/context/context.hpp>
 #include <weft/runtime/launcher.hpp>
 
 namespace weft {
@@ -18,7 +19,8 @@ class Layer {
   ~Layer();
 
   /// Finishes every send and waits for all other ranks to do the same. Collective over the job.
-  void close();
+  /// Throws if a member of `world` is lost and the others cannot be waited for, and then does so on every later call.
+  void close(const Context& world);
 
  private:
   struct State;

@@ -47,6 +47,8 @@ class Pml : public btl::Receiver, public progress::Source {
   virtual const MpiError* failure_of(Peer peer) const noexcept = 0;
   /// Why a receive on `context` may wait in vain. With any_source, the loss of any of its peers is a reason.
   virtual const MpiError* failure_on(const Context& context, Peer peer) const = 0;
+  /// Connects to `peer`, so that its death will be noticed. Returns false if that was done before, or cannot be.
+  virtual bool hail(Peer peer) = 0;
 
   /// Whether all traffic with `peer` goes through shared memory unprotected, so that a collective may do the same.
   virtual bool shares_memory_with(Peer peer) = 0;
@@ -55,8 +57,8 @@ class Pml : public btl::Receiver, public progress::Source {
 
   /// Whether every send has left, so that this rank may enter the job's last barrier.
   virtual bool drained() = 0;
-  /// This rank has entered that barrier: from now on a peer that goes away is no failure.
-  virtual void begin_closing() = 0;
+  /// This rank has entered that barrier: from now on a peer that goes away may just have finished.
+  virtual void begin_closing() {}
 };
 
 }  // namespace weft::pml

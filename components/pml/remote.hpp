@@ -148,6 +148,7 @@ struct Remote : Listed<> {
   bool refused = false;   ///< The peer has no credit to give, so sends go by rendezvous.
   bool refusing = false;  ///< This rank has said the same.
   bool backlogged = false;
+  bool hailed = false;
   bool announced = false;  ///< The next fragment's header has been acted on, and opened `open`.
 
   List<Outgoing> unfunded;  ///< Waiting for credit; all newer than those in `queue`.

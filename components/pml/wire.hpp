@@ -19,7 +19,7 @@
 namespace weft::pml::wire {
 
 /// Ranks compare this at start-up.
-inline constexpr std::uint32_t version = 1;
+inline constexpr std::uint32_t version = 2;
 
 /// Names a transfer at one of its ends. Never used twice, so a late fragment finds nothing.
 using Ticket = std::uint64_t;
@@ -38,6 +38,7 @@ enum class Type : std::uint8_t {
   placed,     ///< The range has been put.
   done,       ///< The receiver needs no more of the sender.
   withdrawn,  ///< The message was dropped.
+  hail,       ///< Means nothing, but makes the link connect.
 };
 
 enum Flag : std::uint8_t {

@@ -54,6 +54,8 @@ class Launcher {
   /// news, so ask fence_passed() last thing before sleeping.
   virtual int descriptor() const noexcept = 0;
 
+  /// Whether the launcher is sure to notice a rank's death, and to end the job and say why.
+  virtual bool ends_job_with_a_rank() const noexcept { return false; }
   /// Invites the launcher to ask what this rank is waiting for. Returns false if it is of a kind that never does.
   virtual bool invite_questions() { return false; }
   /// Whether a question awaits its answer. Never blocks. One that comes makes descriptor() readable.

@@ -214,6 +214,8 @@ class Pmi final : public Launcher {
 
   int descriptor() const noexcept override { return connection_.descriptor(); }
 
+  bool ends_job_with_a_rank() const noexcept override { return native_; }
+
   bool invite_questions() override {
     if (native_) send(fmt::format("cmd={}", pmi::invitation));
     return native_;

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <cerrno>
-#include <csignal>
 
 #include <weft/framework/error.hpp>
 #include <weft/progress/fence.hpp>
@@ -212,6 +210,6 @@ bool SharedPath::room_has_come() noexcept {
   return true;
 }
 
-bool SharedPath::peer_has_ended() const noexcept { return kill(address_.file.process, 0) != 0 && errno == ESRCH; }
+bool SharedPath::peer_has_ended() const noexcept { return host::has_ended(address_.file.process); }
 
 }  // namespace weft::btl::sm

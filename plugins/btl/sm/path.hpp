@@ -42,8 +42,6 @@ class SharedPath final : public Path {
     return memory_.write(from, key, offset) ? Outcome::done : Outcome::failed;
   }
 
-  Peer peer() const noexcept { return peer_; }
-
   bool has_arrival() const noexcept {
     return reader_.is_next(reader_.next().mark.load(std::memory_order_relaxed)) || baton_has_come();
   }

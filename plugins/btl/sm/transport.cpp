@@ -26,6 +26,17 @@ constexpr FlagParameter kernel_copy{
     .help = "Let a receiver read a large message with process_vm_readv while its sender computes, if the host allows.",
 };
 
+/// Stands for the path to a peer that ended before its memory was first opened.
+class DeadEnd final : public Path {
+ public:
+  using Path::Path;
+  std::string name() const override { return "sm"; }
+  Room reserve(std::size_t /*header_size*/, std::size_t /*payload_size*/) override { return {Outcome::failed}; }
+  void commit() override {}
+
+  bool mourned = false;
+};
+
 /// Polls the rings of the peers that have been active lately. Any other peer knocks first.
 class SharedMemory final : public Transport {
  public:
@@ -46,8 +57,8 @@ class SharedMemory final : public Transport {
   void start(Receiver& receiver) override { receiver_ = &receiver; }
 
   std::vector<Path*> paths_to(Peer peer) override {
-    SharedPath* path = path_to(peer);
-    return path != nullptr ? std::vector<Path*>{path} : std::vector<Path*>{};
+    if (SharedPath* path = path_to(peer)) return {path};
+    return dead_ends_.contains(peer) ? std::vector<Path*>{&dead_ends_.at(peer)} : std::vector<Path*>{};
   }
 
   std::size_t poll() override {
@@ -90,12 +101,18 @@ class SharedMemory final : public Transport {
 
   SharedPath* path_to(Peer peer) {
     if (const auto known = paths_.find(peer); known != paths_.end()) return known->second.get();
-    if (peer == local_.rank || !job_.same_host(peer)) return nullptr;
+    if (peer == local_.rank || dead_ends_.contains(peer) || !job_.same_host(peer)) return nullptr;
     const std::vector<std::byte> published = job_.address_of(peer);
     if (published.size() != sizeof(Address)) return nullptr;
     const auto address = load<Address>(published.data());
     if (address.neighbourhood != local_.address.neighbourhood) return nullptr;
-    return paths_.emplace(peer, std::make_unique<SharedPath>(local_, peer, address, traits_)).first->second.get();
+    try {
+      return paths_.emplace(peer, std::make_unique<SharedPath>(local_, peer, address, traits_)).first->second.get();
+    } catch (const Error&) {
+      if (!host::has_ended(address.file.process)) throw;
+      dead_ends_.try_emplace(peer, traits_);
+      return nullptr;
+    }
   }
 
   [[gnu::noinline]] void tend() {
@@ -116,7 +133,7 @@ class SharedMemory final : public Transport {
         try {
           start_polling(peer);
         } catch (const Error&) {
-          // The job may just have ended, and the peer with it. If not, the next roll call fails the same way.
+          // The peer may be in the middle of ending. If not, the next roll call fails the same way.
           unanswered_.push_back(peer);
           last_roll_call_ = Clock::now();
         }
@@ -154,12 +171,15 @@ class SharedMemory final : public Transport {
     if (now - last_roll_call_ < roll_call_period) return;
     last_roll_call_ = now;
     for (const Peer peer : std::exchange(unanswered_, {})) start_polling(peer);
-    std::vector<SharedPath*> ended;
+    std::vector<std::pair<Peer, Path*>> ended;
+    for (auto& [peer, path] : dead_ends_) {
+      if (!std::exchange(path.mourned, true)) ended.emplace_back(peer, &path);
+    }
     for (const auto& [peer, path] : paths_) {
       if (path->peer_has_ended() && !path->has_arrival() && !std::exchange(path->mourned, true))
-        ended.push_back(path.get());
+        ended.emplace_back(peer, path.get());
     }
-    for (SharedPath* path : ended) receiver_->failed(path->peer(), *path, "its process has ended");
+    for (const auto& [peer, path] : ended) receiver_->failed(peer, *path, "its process has ended");
   }
 
   Job& job_;
@@ -172,6 +192,7 @@ class SharedMemory final : public Transport {
   unsigned polls_until_sweep_ = sweep_period;
   Clock::time_point last_roll_call_ = Clock::now();
   std::unordered_map<Peer, std::unique_ptr<SharedPath>> paths_;
+  std::unordered_map<Peer, DeadEnd> dead_ends_;
 };
 
 Offer open(const Settings& settings, Job& job) {

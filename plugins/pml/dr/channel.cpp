@@ -354,7 +354,9 @@ void Channel::tend(Rail& rail, Time now) {
   if (rail.echo_owed && signal(rail, Kind::echo, *rail.echo_owed)) rail.echo_owed.reset();
   if (rail.broken && rail.up) set_up(rail, false, "its connection broke");
 
-  const bool in_use = rail.carrying > 0 || rail.holds > 0 || (is_active(rail) && !queue_.empty());
+  // Once one rail is down, those that were never tried are, since it may be the peer that has gone.
+  const bool in_doubt = !rail.proven && !std::ranges::all_of(rails_, &Rail::up);
+  const bool in_use = rail.carrying > 0 || rail.holds > 0 || (is_active(rail) && (in_doubt || !queue_.empty()));
   if (rail.up && !in_use) return rail.rest();
   if (now >= rail.probe_time(now)) {
     if (rail.is_unresponsive(now)) {

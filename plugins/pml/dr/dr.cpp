@@ -107,7 +107,6 @@ class ReliableEngine final : public BoundEngine<ReliableLink> {
   void begin_closing() override {
     shared().closing = true;
     std::ranges::for_each(shared().all, &ReliableLink::report);
-    Engine::begin_closing();
   }
 
  private:

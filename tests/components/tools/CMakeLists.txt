@@ -9,7 +9,7 @@ set(compare_sources ${PROJECT_SOURCE_DIR}/components/tools/weft/compare)
 weft_unit_test(statistics SOURCES statistics_test.cpp ${compare_sources}/statistics.cpp)
 target_include_directories(statistics_test PRIVATE ${compare_sources})
 
-set(scripts mpiexec endings hangs pmi hydra slurm compare)
+set(scripts mpiexec endings deaths hangs pmi hydra slurm compare)
 if(NOT WEFT_SANITIZE)
   list(APPEND scripts install)
 endif()

@@ -1,0 +1,54 @@
+// `deaths WAY [return]`: rank 1 is killed before it has talked to anyone, and the others wait for it in that way.
+// With `return`, errors are not fatal, and each says whether its wait and its MPI_Finalize failed for that reason.
+
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char* way;
+static int is(const char* name) { return strcmp(way, name) == 0; }
+
+static int test_until_complete(void) {
+  MPI_Request request;
+  int error = MPI_Irecv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
+  for (int done = 0; !done && error == MPI_SUCCESS; usleep(10)) error = MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  return error;
+}
+
+static int probe_until_found(void) {
+  int error = MPI_SUCCESS;
+  for (int found = 0; !found && error == MPI_SUCCESS; usleep(10)) {
+    error = MPI_Iprobe(1, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+  }
+  return error;
+}
+
+static int wait_for_the_dead(void) {
+  if (is("any")) return MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  if (is("probe")) return MPI_Probe(1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  if (is("test")) return test_until_complete();
+  if (is("iprobe")) return probe_until_found();
+  if (is("bcast") || is("board")) return MPI_Bcast(&(int){0}, 1, MPI_INT, 1, MPI_COMM_WORLD);
+  if (is("finalize")) return MPI_Finalize();
+  if (is("send")) return usleep(200000), MPI_Ssend(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+  return MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+int main(int argc, char** argv) {
+  int rank = 0;
+  way = argv[1];
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (argc > 2) MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  for (int i = 0; is("board") && i < 40; ++i) MPI_Barrier(MPI_COMM_WORLD);  // enough to set up shared memory
+  if (rank == 1) raise(SIGKILL);
+
+  int waiting = 0;
+  int ending = 0;
+  MPI_Error_class(wait_for_the_dead(), &waiting);
+  MPI_Error_class(MPI_Finalize(), &ending);
+  printf("rank %d: %d %d\n", rank, waiting == MPI_ERR_PROC_ABORTED, ending == MPI_ERR_PROC_ABORTED);
+  return 0;
+}
