@@ -11,6 +11,7 @@
 #include <weft/core/pool.hpp>
 #include <weft/pml/link.hpp>
 
+#include "debt.hpp"
 #include "frame.hpp"
 #include "intake.hpp"
 #include "rail.hpp"
@@ -25,7 +26,8 @@ struct Record final : Listed<>, btl::Completion {
   void completed(bool succeeded) override;
 
   Channel& channel;
-  BlockCache::Block storage;  ///< The header, and the payload unless that stays in the user's buffer.
+  BlockCache::Block storage;  ///< The header, and the payload if it was written there.
+  BlockCache::Block copy;     ///< Of an eager payload. Apart, since a header would double a round size's block.
   Bytes header;
   Bytes payload;
   btl::Completion* user = nullptr;
@@ -112,6 +114,9 @@ class Channel : public Link {
  private:
   friend Record;
 
+  /// Copied records stay small enough for every transport to take whole as a rule.
+  static constexpr std::size_t copied_record_size = 16_KiB;
+
   /// What one fragment from the peer says has arrived.
   struct Acknowledgement {
     Sequence next;
@@ -121,10 +126,10 @@ class Channel : public Link {
 
   static Part part_of(Bytes header) noexcept { return load<Part>(header.last(sizeof(Part)).data()); }
 
-  // Sending.
+  // sending.cpp
   bool has_room() const noexcept;
-  void enqueue(Traffic traffic, BlockCache::Block storage, std::size_t header_size, Bytes payload,
-               btl::Completion* user);
+  Record& make_record(Traffic traffic, BlockCache::Block storage, std::size_t header_size, Bytes payload);
+  void launch(Record& record);
   std::size_t transmit_queue();
   bool transmit(Record& record);
   bool transmit_on(Rail& rail, Record& record);
@@ -132,7 +137,7 @@ class Channel : public Link {
   void seal(std::byte* header, Frame frame, const Rail& rail, std::uint32_t content_checksum);
   bool accepted(Rail& rail, btl::Outcome outcome);
 
-  // Acknowledgements.
+  // acknowledging.cpp
   std::optional<Frame> admit(Bytes header, Bytes payload);
   void on_acknowledgement(const Acknowledgement& acknowledgement, Rail* echoed, Sequence echoed_serial);
   void acknowledge(Record& record);
@@ -140,9 +145,8 @@ class Channel : public Link {
   void unassign(Record& record) noexcept;
   void release(Record& record);
   void retire_oldest();
-  void acknowledgement_sent() noexcept;
 
-  // Rails.
+  // channel.cpp
   bool is_active(const Rail& rail) const noexcept { return rail.up && rail.level == level_; }
   void tend(Rail& rail, Time now);
   void set_up(Rail& rail, bool up, std::string_view trouble = {});
@@ -166,10 +170,7 @@ class Channel : public Link {
 
   Intake intake_;
   Rail* last_heard_on_ = nullptr;
-  std::size_t unacknowledged_records_ = 0;
-  std::size_t unacknowledged_bytes_ = 0;
-  bool ack_is_urgent_ = false;
-  std::optional<Time> ack_at_;
+  Debt debt_;
 
   Repairs repairs_;
 };

@@ -1,0 +1,163 @@
+// How a channel makes records of the engine's fragments, and puts them and its own signals on the rails.
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <weft/core/copy.hpp>
+
+#include "channel.hpp"
+
+namespace weft::pml::dr {
+
+using btl::Outcome;
+using Kind = Frame::Kind;
+
+btl::Room Channel::reserve(Traffic /*traffic*/, std::size_t header_size, std::size_t payload_size) {
+  if (!has_room()) return {Outcome::retry};
+  reserved_ = BlockCache::Block(stores_.blocks, header_size + std::min(payload_size, copied_record_size));
+  return {Outcome::done, reserved_.bytes().data(), reserved_.bytes().subspan(header_size)};
+}
+
+void Channel::commit(Traffic traffic, const btl::Room& room) {
+  launch(make_record(traffic, std::move(reserved_), room.payload.data() - room.header, room.payload));
+}
+
+// Bulk data stays in the user's buffer until it is acknowledged. An eager send must not wait for that, so it is copied.
+Outcome Channel::send(Traffic traffic, WritableBytes header, Bytes payload, btl::Completion& sent) {
+  if (!has_room()) return Outcome::retry;
+  Record& record = make_record(traffic, {stores_.blocks, header.size()}, header.size(), payload);
+  copy_bytes(record.storage.bytes().data(), header.data(), header.size());
+  if (traffic == Traffic::ordered) {
+    record.copy = BlockCache::Block(stores_.blocks, payload.size());
+    copy_bytes(record.copy.bytes().data(), payload.data(), payload.size());
+    record.payload = record.copy.bytes();
+  } else {
+    record.user = &sent;
+    record.flags |= Frame::urgent;
+  }
+  launch(record);
+  return traffic == Traffic::ordered ? Outcome::done : Outcome::posted;
+}
+
+bool Channel::has_room() const noexcept {
+  return queue_.empty() && window_.size() < window_records && window_size_ < window_bytes && !given_up_;
+}
+
+Record& Channel::make_record(Traffic traffic, BlockCache::Block storage, std::size_t header_size, Bytes payload) {
+  Record& record = stores_.records.make(*this);
+  record.header = storage.bytes().first(header_size);
+  record.storage = std::move(storage);
+  record.payload = payload;
+  record.flags = traffic == Traffic::loose ? Frame::loose : 0;
+  return record;
+}
+
+void Channel::launch(Record& record) {
+  record.sequence = next_out_++;
+  record.content_checksum = checksum_of_content(record.header, record.payload);
+  window_.push_back(&record);
+  window_size_ += record.payload.size();
+  record.queued = !transmit(record);
+  if (record.queued) queue_.push_back(record);
+  needs_poll(record.queued);
+}
+
+std::size_t Channel::transmit_queue() {
+  std::size_t sent = 0;
+  for (; !queue_.empty() && transmit(queue_.front()); ++sent) {
+    queue_.front().queued = false;
+    queue_.pop_front();
+  }
+  return sent;
+}
+
+/// The rails take turns, and one that is full loses its turn, so a faster one carries more.
+bool Channel::transmit(Record& record) {
+  for (std::size_t tried = 0; tried < rails_.size() && record.rail == nullptr; ++tried) {
+    Rail& rail = rails_[turn_ = (turn_ + 1) % rails_.size()];
+    if (is_active(rail) && transmit_on(rail, record)) return true;
+  }
+  while (record.rail != nullptr) {
+    const std::size_t sent = record.sent;
+    if (transmit_on(*record.rail, record)) return true;
+    if (record.sent == sent) break;
+  }
+  return false;
+}
+
+/// Sends the record or its next part, and returns whether that was the end of it.
+bool Channel::transmit_on(Rail& rail, Record& record) {
+  btl::Path& path = *rail.path;
+  Frame frame{.sequence = record.sequence, .kind = Kind::record, .flags = record.flags};
+  frame.header_size = static_cast<std::uint8_t>(sizeof frame + record.header.size());
+  const Bytes rest = record.payload.subspan(record.sent);
+  std::size_t taken = rest.size();
+
+  const bool suits_send = rest.size() >= path.traits.in_place_from && rest.size() <= path.traits.max_payload;
+  if (suits_send && record.sent == 0 && record.holder == nullptr) {
+    std::array<std::byte, btl::max_header_size> header;
+    copy_bytes(header.data() + sizeof frame, record.header.data(), record.header.size());
+    seal(header.data(), frame, rail, record.content_checksum);
+    const Outcome outcome = path.send({header.data(), frame.header_size}, rest, record);
+    if (!accepted(rail, outcome)) return false;
+    if (outcome == Outcome::posted) ++(record.holder = &rail)->holds;
+  } else {
+    btl::Room room = path.reserve(frame.header_size, rest.size());
+    if (room.outcome == Outcome::done && room.payload.size() < record.payload.size()) {
+      frame.kind = Kind::part;
+      frame.header_size += sizeof(Part);
+      room = path.reserve(frame.header_size, rest.size());
+    }
+    if (!accepted(rail, room.outcome)) return false;
+    taken = room.payload.size();
+    const WritableBytes inner{room.header + sizeof frame, frame.header_size - sizeof frame};
+    copy_bytes(inner.data(), record.header.data(), record.header.size());
+    copy_bytes(room.payload.data(), rest.data(), taken);
+    std::uint32_t content_checksum = record.content_checksum;
+    if (frame.kind == Kind::part) {
+      store(inner.data() + record.header.size(),
+            Part{static_cast<std::uint32_t>(record.sent), static_cast<std::uint32_t>(record.payload.size())});
+      content_checksum = checksum_of_content(inner, rest.first(taken));
+    }
+    seal(room.header, frame, rail, content_checksum);
+    path.commit();
+  }
+
+  if (record.rail == nullptr) ++rail.carrying;
+  record.rail = &rail;
+  record.serial = ++rail.serial;
+  record.sent += taken;
+  if (record.user != nullptr && !record.resent && !rail.is_timing()) rail.time(record.serial, now());
+  if (!intake_.has_gap() && &rail == last_heard_on_) debt_ = {};
+  return record.sent == record.payload.size();
+}
+
+/// Sends a frame that is not kept: if it is lost, a probe makes up for it.
+bool Channel::signal(Rail& rail, Kind kind, Sequence serial) {
+  Intake::Bitmap bitmap;
+  const Bytes wanted = kind == Kind::probe ? Bytes{} : intake_.describe(bitmap);
+  const btl::Room room = rail.path->reserve(sizeof(Frame), wanted.size());
+  if (!accepted(rail, room.outcome)) return false;
+  const Bytes payload = wanted.first(room.payload.size());
+  copy_bytes(room.payload.data(), payload.data(), payload.size());
+  seal(room.header, {.sequence = serial, .kind = kind, .header_size = sizeof(Frame)}, rail,
+       checksum_of_content({}, payload));
+  rail.path->commit();
+  if (kind != Kind::probe) debt_ = {};
+  return true;
+}
+
+void Channel::seal(std::byte* header, Frame frame, const Rail& rail, std::uint32_t content_checksum) {
+  frame.acknowledged = intake_.next();
+  frame.selective = intake_.selective();
+  frame.rail = static_cast<std::uint8_t>(&rail - rails_.data());
+  frame.checksum = checksum_of(frame, content_checksum);
+  store(header, frame);
+}
+
+bool Channel::accepted(Rail& rail, Outcome outcome) {
+  if (outcome == Outcome::failed && !std::exchange(rail.broken, true)) needs_poll(true);
+  return btl::is_accepted(outcome);
+}
+
+}  // namespace weft::pml::dr
