@@ -31,6 +31,11 @@ struct Kind {
 
 using Plugin = weft::Plugin<Kind>;
 
+/// The user's setting of `parameter`, or else the limit that suits the network. Every peer may send one message ahead
+/// however little credit it has, so in a large job that one falls, as far as 128 KiB.
+std::size_t eager_limit_for(const Job& job, const Settings& settings, const SizeParameter& parameter,
+                            std::size_t suited);
+
 /// For a transport that wraps another: opens that one, even if the `btl` list leaves it out.
 /// Throws if there is no such plugin.
 Offer open_transport(std::string_view name, const Settings& settings, Job& job);

@@ -37,23 +37,6 @@ Inbox::Status status_of_empty_read(ssize_t result) {
 
 }  // namespace
 
-std::unique_ptr<Buffers::Block> Buffers::take() {
-  if (spare_.empty()) return std::make_unique_for_overwrite<Block>();
-  std::unique_ptr<Block> block = std::move(spare_.back());
-  spare_.pop_back();
-  return block;
-}
-
-void Buffers::give_back(std::unique_ptr<Block> block) {
-  constexpr std::size_t max_spare = 16;
-  if (block && spare_.size() < max_spare) spare_.push_back(std::move(block));
-}
-
-Buffers::Block& Buffers::staging() {
-  if (!staging_) staging_ = take();
-  return *staging_;
-}
-
 void Outbox::lend(Bytes payload) {
   loans_.push_back({used_, payload});
   lent_ += payload.size();
@@ -71,11 +54,11 @@ bool Outbox::write(int socket) {
     };
     std::size_t position = written_;
     for (const Loan& loan : std::span(loans_).first(std::min(loans_.size(), max_loans))) {
-      add({block_->data() + position, loan.position - position});
+      add(block_.bytes().subspan(position, loan.position - position));
       add(loan.rest);
       position = loan.position;
     }
-    if (loans_.size() <= max_loans) add({block_->data() + position, used_ - position});
+    if (loans_.size() <= max_loans) add(block_.bytes().subspan(position, used_ - position));
 
     const ssize_t taken = send_pieces(socket, {pieces.data(), count});
     if (taken < 0) return would_block();
@@ -113,7 +96,7 @@ void Outbox::abandon() {
   for (const Loan& loan : loans_) end(loan, false);
   loans_.clear();
   written_ = used_ = lent_ = 0;
-  buffers_.give_back(std::move(block_));
+  block_ = {};
 }
 
 Inbox::Status Inbox::read(int socket, btl::Receiver& receiver) {
@@ -121,7 +104,7 @@ Inbox::Status Inbox::read(int socket, btl::Receiver& receiver) {
 }
 
 Inbox::Status Inbox::read_frames(int socket, btl::Receiver& receiver) {
-  Buffers::Block& staging = buffers_.staging();
+  const WritableBytes staging = buffers_.staging();
   const std::size_t wanted = after_bulk_ ? glance : staging.size() - head_size_;
   const ssize_t count = receive(socket, &staging[head_size_], wanted);
   if (count <= 0) return status_of_empty_read(count);
@@ -131,7 +114,7 @@ Inbox::Status Inbox::read_frames(int socket, btl::Receiver& receiver) {
 }
 
 Inbox::Status Inbox::read_payload(int socket, btl::Receiver& receiver) {
-  Buffers::Block& staging = buffers_.staging();
+  const WritableBytes staging = buffers_.staging();
   const std::size_t missing = payload_.size() - filled_;
   const std::size_t beyond = after_bulk_ ? glance : staging.size();
   std::array pieces{iovec{&payload_[filled_], missing}, iovec{staging.data(), beyond}};
@@ -176,7 +159,7 @@ void Inbox::await_payload(Prefix prefix, Bytes start, btl::Receiver& receiver) {
   const std::size_t size = prefix.payload_size();
   std::byte* place = receiver.destination(peer_, start.subspan(sizeof prefix, prefix.header_size()), size);
   if (epoch != epoch_) return;
-  if (place == nullptr) place = (spill_ = std::make_unique_for_overwrite<std::byte[]>(size)).get();
+  if (place == nullptr) place = (spill_ = buffers_.take(size)).bytes().data();
   keep_head(start.first(prefix.head_size()));
   payload_ = {place, size};
   filled_ = start.size() - prefix.head_size();
@@ -192,7 +175,7 @@ void Inbox::abandon() noexcept {
   ++epoch_;
   head_size_ = 0;
   payload_ = {};
-  spill_.reset();
+  spill_ = {};
 }
 
 }  // namespace weft::tcp

@@ -5,10 +5,10 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
 #include <vector>
 
 #include <weft/btl/transport.hpp>
+#include <weft/core/block_cache.hpp>
 
 namespace weft::tcp {
 
@@ -42,16 +42,15 @@ class Prefix {
 /// The memory that the connections of one transport share.
 class Buffers {
  public:
-  using Block = std::array<std::byte, 128_KiB>;
+  static constexpr std::size_t block_size = 128_KiB;
 
-  std::unique_ptr<Block> take();
-  void give_back(std::unique_ptr<Block> block);
+  BlockCache::Block take(std::size_t size = block_size) { return {cache_, size}; }
   /// Where every read lands. Its contents last until the next one.
-  Block& staging();
+  WritableBytes staging() const noexcept { return staging_.bytes(); }
 
  private:
-  std::vector<std::unique_ptr<Block>> spare_;
-  std::unique_ptr<Block> staging_;
+  BlockCache cache_;
+  BlockCache::Block staging_ = take();
 };
 
 struct Ended {
@@ -68,12 +67,12 @@ class Outbox {
   Outbox(Buffers& buffers, std::vector<Ended>& ended) noexcept : buffers_(buffers), ended_(ended) {}
 
   std::size_t size() const noexcept { return used_ - written_ + lent_; }
-  bool fits(std::size_t copied) const noexcept { return used_ + sizeof(Prefix) + copied <= sizeof(Buffers::Block); }
+  bool fits(std::size_t copied) const noexcept { return used_ + sizeof(Prefix) + copied <= Buffers::block_size; }
 
   /// Starts a frame, of which `copied` more bytes are to be written at the returned address.
   std::byte* begin(Prefix prefix, std::size_t copied) {
-    if (!block_) block_ = buffers_.take();
-    std::byte* const start = block_->data() + used_;
+    if (block_.bytes().empty()) block_ = buffers_.take();
+    std::byte* const start = block_.bytes().data() + used_;
     store(start, prefix);
     begun_ = sizeof prefix + copied;
     return start + sizeof prefix;
@@ -100,7 +99,7 @@ class Outbox {
 
   Buffers& buffers_;
   std::vector<Ended>& ended_;
-  std::unique_ptr<Buffers::Block> block_;
+  BlockCache::Block block_;
   std::size_t written_ = 0;
   std::size_t used_ = 0;
   std::size_t begun_ = 0;
@@ -146,7 +145,7 @@ class Inbox {
   std::size_t head_size_ = 0;
   WritableBytes payload_;
   std::size_t filled_ = 0;
-  std::unique_ptr<std::byte[]> spill_;  // holds the payload if the receiver has no place for it
+  BlockCache::Block spill_;  // holds the payload if the receiver has no place for it
   std::array<std::byte, sizeof(Prefix) + btl::max_header_size> head_;
 };
 

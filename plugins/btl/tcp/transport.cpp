@@ -15,11 +15,11 @@ using progress::Clock;
 
 constexpr SizeParameter eager_limit{
     .name = "btl_tcp_eager_limit",
-    .default_value = 128_KiB,
+    .default_value = 1_MiB,
     .max = 1_GiB,
     .help =
         "Largest message sent before its receive is posted. Raising it saves a round trip and costs the receiver "
-        "memory."};
+        "memory, so above 64 ranks the default falls, as far as 128KiB."};
 constexpr ListParameter if_include{
     .name = "btl_tcp_if_include",
     .help = "The only interfaces to use, by name or subnet, such as eth0 or 10.1.0.0/16. By default, all that are up.",
@@ -66,7 +66,7 @@ class Transport final : public btl::Transport {
              .options = {settings.get(sndbuf), settings.get(rcvbuf),
                          std::chrono::ceil<std::chrono::milliseconds>(settings.get(connect_timeout))}},
         doorman_(hub_.poller, job, [this](Socket socket, const Greeting& hello) { admit(std::move(socket), hello); }),
-        eager_limit_(settings.get(eager_limit)) {
+        eager_limit_(btl::eager_limit_for(job, settings, eager_limit, eager_limit.default_value)) {
     const PortRange ports{static_cast<std::uint16_t>(settings.get(port_min)),
                           static_cast<std::uint16_t>(settings.get(port_max))};
     for (LocalEndpoint& endpoint : endpoints) {
