@@ -13,7 +13,7 @@ constexpr std::size_t most_packets = 512;
 /// A packet this full gains nothing by waiting for company.
 constexpr std::size_t worth_a_packet = 12_KiB;
 /// The libraries accept a connection only when polled. A rank that computes must not look dead to one that dials it.
-constexpr std::chrono::milliseconds idle_poll_interval{100};
+constexpr progress::Clock::duration idle_poll_interval = std::chrono::milliseconds(100);
 
 std::byte* write_fragment_head(std::byte* to, std::size_t header_size, std::size_t payload_size) noexcept {
   store(to, FragmentHead{static_cast<std::uint32_t>(header_size), static_cast<std::uint32_t>(payload_size)});
@@ -115,12 +115,14 @@ void Link::dispatch() {
   if (!endpoint_.polling_) {
     const bool first_of_burst = std::exchange(last_burst_, endpoint_.burst_) != endpoint_.burst_;
     const Packet& oldest = queue_.front();
+    // A lone answer as good as always leaves at once, and the helper's fast timer would cost it a tenth of its speed.
+    const auto limit = first_of_burst && answering() ? progress::soon : progress::prompt;
     if (first_of_burst || &oldest != &queue_.back() || oldest.sent != nullptr || oldest.size >= worth_a_packet) {
       post_queue();
     } else {
       progress::hold();
     }
-    if (outstanding_ > 0) progress::poll_within();
+    if (outstanding_ > 0) progress::poll_within(queue_.empty() ? limit : progress::prompt);
   }
   if (!queue_.empty() && !std::exchange(listed_, true)) endpoint_.queued_.push_back(*this);
 }
@@ -171,7 +173,7 @@ std::size_t Endpoint::poll() {
   events += report();
   polling_ = false;
   events += post_queues();
-  progress::poll_within(outstanding_ + errands_ > 0 ? std::chrono::milliseconds(1) : idle_poll_interval);
+  progress::poll_within(outstanding_ + errands_ > 0 ? progress::prompt : idle_poll_interval);
   return events;
 }
 
@@ -218,8 +220,7 @@ Link* Endpoint::link_to(Peer peer) {
   return link.get();
 }
 
-WritableBytes Endpoint::allocate(std::size_t count) {
-  const std::size_t size = count * packet_size_;
+WritableBytes Endpoint::allocate(std::size_t size) {
   return {buffers_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(size)).get(), size};
 }
 
@@ -229,7 +230,7 @@ void Endpoint::drop_links() noexcept {
 }
 
 void Endpoint::add_packets() {
-  const WritableBytes slab = allocate(packets_per_slab);
+  const WritableBytes slab = allocate(packets_per_slab * packet_size_);
   void* registration = register_packets(slab);
   for (std::size_t at = 0; at < slab.size(); at += packet_size_) {
     spare_.push_back(packets_.emplace_back(&slab[at], registration));

@@ -121,9 +121,8 @@ class Endpoint : public Transport {
 
   Job& job() const noexcept { return job_; }
   Receiver& receiver() const noexcept { return *receiver_; }
-  std::size_t packet_size() const noexcept { return packet_size_; }
-  /// Memory for `count` packets, which lasts longer than the derived class's members.
-  WritableBytes allocate(std::size_t count);
+  /// Memory that lasts longer than the derived class's members.
+  WritableBytes allocate(std::size_t size);
   /// Links hold objects of the library, so the derived class's destructor says when they go.
   void drop_links() noexcept;
 

@@ -19,16 +19,18 @@ constexpr TextParameter provider{
 constexpr TextParameter device{
     .name = "btl_ofi_device",
     .help = "The device, which fi_info calls a domain, such as mlx5_0 or eth0. By default, the provider's first."};
-constexpr SizeParameter eager_limit{.name = "btl_ofi_eager_limit",
-                                    .default_value = 64_KiB,
-                                    .max = 1_GiB,
-                                    .help = "Largest message sent before its receive is posted."};
+constexpr SizeParameter eager_limit{
+    .name = "btl_ofi_eager_limit",
+    .default_value = 64_KiB,
+    .max = 1_GiB,
+    .help =
+        "Largest message sent before its receive is posted. Over TCP the default is 512KiB, or less above 128 ranks."};
 constexpr IntegerParameter receive_buffers{
     .name = "btl_ofi_receive_buffers",
     .default_value = 64,
     .min = 1,
     .max = 4096,
-    .help = "How many buffers of up to 64 KiB await arrivals, from all peers together."};
+    .help = "How many buffers await arrivals, from all peers together. Over TCP and shared memory the default is 8."};
 constexpr DurationParameter timeout{
     .name = "btl_ofi_timeout",
     .default_value = std::chrono::minutes(2),

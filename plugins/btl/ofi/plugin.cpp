@@ -6,8 +6,13 @@ namespace weft::btl::ofi {
 namespace {
 
 Offer open_ofi(const Settings& settings, Job& job) {
-  // Libraries that libfabric links would otherwise take over fatal signals as they load.
-  return fabric::open_back_end("ofi", {{"IPATH_NO_BACKTRACE", "1"}, {"HFI_NO_BACKTRACE", "1"}}, settings, job);
+  const fabric::Variables variables{
+      // Libraries that libfabric links would otherwise take over fatal signals as they load.
+      {"IPATH_NO_BACKTRACE", "1"},
+      {"HFI_NO_BACKTRACE", "1"},
+      // The tcp provider needs none of rxm's protocol, which cuts messages into pieces of 16 KiB. No other is affected.
+      {"FI_OFI_RXM_ENABLE_PASSTHRU", "1"}};
+  return fabric::open_back_end("ofi", variables, settings, job);
 }
 
 }  // namespace

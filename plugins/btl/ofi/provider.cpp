@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <new>
 #include <set>
@@ -8,6 +7,7 @@
 #include <fmt/format.h>
 #include <netinet/in.h>
 
+#include <weft/framework/bytes.hpp>
 #include <weft/framework/error.hpp>
 
 #include "provider.hpp"
@@ -34,6 +34,11 @@ Info make_hints(const std::string& provider, bool single_host) {
   hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
   if (!provider.empty()) hints->fabric_attr->prov_name = ::strdup(provider.c_str());
   return hints;
+}
+
+bool is_built_on(const fi_info& info, std::initializer_list<std::string_view> providers) {
+  const std::string_view layers = info.fabric_attr->prov_name;  // such as "tcp;ofi_rxm"
+  return std::ranges::find(providers, layers.substr(0, layers.find(';'))) != providers.end();
 }
 
 bool on_loopback(const fi_info& info) {
@@ -77,10 +82,23 @@ Info choose_provider(const std::string& provider, const std::string& device, boo
   return owned(fi_dupinfo(best));
 }
 
-bool drives_hardware(const fi_info& info) {
-  constexpr std::array<std::string_view, 6> software{"net", "shm", "sm2", "sockets", "tcp", "udp"};
-  const std::string_view layers = info.fabric_attr->prov_name;  // such as "tcp;ofi_rxm"
-  return std::find(software.begin(), software.end(), layers.substr(0, layers.find(';'))) == software.end();
+bool drives_hardware(const fi_info& info) { return !is_built_on(info, {"net", "shm", "sm2", "sockets", "tcp", "udp"}); }
+
+Sizes sizes_for(const fi_info& info) {
+  constexpr std::size_t heads = 256;
+  // The software providers keep what finds no buffer, and a few buffers stay in the cache.
+  if (is_built_on(info, {"net", "tcp"})) {
+    // A get takes three more trips through the kernel, which cost as much as copying 512 KiB.
+    return {.packet = 64_KiB + heads, .message = 512_KiB + heads, .receive_buffers = 8, .eager_limit = 512_KiB};
+  }
+  if (is_built_on(info, {"shm"})) {
+    // What is too large to inject costs a system call.
+    return {.packet = 4_KiB, .message = 64_KiB + heads, .receive_buffers = 8, .eager_limit = 64_KiB};
+  }
+  // Above 16 KiB, rxm makes a rendezvous of its own, which costs more than several packets.
+  const bool over_rxm = std::string_view(info.fabric_attr->prov_name).ends_with(";ofi_rxm");
+  const std::size_t size = std::min(over_rxm ? 16_KiB : 64_KiB + heads, info.ep_attr->max_msg_size);
+  return {.packet = size, .message = size, .receive_buffers = 64, .eager_limit = 64_KiB};
 }
 
 }  // namespace weft::btl::ofi

@@ -1,6 +1,7 @@
-// Choosing among the providers and devices that libfabric offers.
+// Choosing among the providers and devices that libfabric offers, and what suits each.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <string>
 
@@ -18,5 +19,15 @@ Info choose_provider(const std::string& provider, const std::string& device, boo
 
 /// Whether the provider drives RDMA hardware, as opposed to sockets or shared memory.
 bool drives_hardware(const fi_info& info);
+
+/// What suits a provider.
+struct Sizes {
+  std::size_t packet;           ///< The most that is copied into one message.
+  std::size_t message;          ///< The most that is sent as one, with a payload that stays in place.
+  std::size_t receive_buffers;  ///< How many, each for one message.
+  std::size_t eager_limit;
+};
+
+Sizes sizes_for(const fi_info& info);
 
 }  // namespace weft::btl::ofi

@@ -4,7 +4,6 @@
 #include <array>
 #include <deque>
 #include <memory>
-#include <string_view>
 #include <utility>
 
 #include <weft/btl/plugin.hpp>
@@ -19,24 +18,21 @@ namespace {
 
 using fabric::Operation;
 
-std::size_t packet_size_for(const fi_info& info) {
-  // Above 16 KiB, rxm makes a rendezvous of its own, which costs more than several packets.
-  const bool over_rxm = std::string_view(info.fabric_attr->prov_name).ends_with(";ofi_rxm");
-  return std::min(over_rxm ? 16_KiB : 64_KiB + 256, info.ep_attr->max_msg_size);
-}
-
 class OfiTransport final : public fabric::Endpoint {
  public:
-  OfiTransport(Info info, const Settings& settings, Job& job)
-      : Endpoint(job, packet_size_for(*info)),
+  OfiTransport(Info info, const Sizes& sizes, const Settings& settings, Job& job)
+      : Endpoint(job, sizes.packet),
         domain_(std::move(info)),
-        traits_(traits_for(settings)),
+        traits_(traits_for(sizes, settings)),
         timeout_(settings.get(parameter::timeout)) {
-    const std::size_t count =
-        std::min(static_cast<std::size_t>(settings.get(parameter::receive_buffers)), domain_.info().rx_attr->size);
-    const WritableBytes memory = allocate(count);
+    const std::size_t wanted = settings.is_set(parameter::receive_buffers)
+                                   ? static_cast<std::size_t>(settings.get(parameter::receive_buffers))
+                                   : sizes.receive_buffers;
+    const WritableBytes memory = allocate(std::min(wanted, domain_.info().rx_attr->size) * sizes.message);
     receive_registration_ = domain_.register_for_good(memory, FI_RECV);
-    for (std::size_t i = 0; i < count; ++i) unposted_.push_back(&receives_.emplace_back(&memory[i * packet_size()]));
+    for (std::size_t at = 0; at < memory.size(); at += sizes.message) {
+      unposted_.push_back(&receives_.emplace_back(memory.subspan(at, sizes.message)));
+    }
     post_receives();
   }
 
@@ -50,17 +46,17 @@ class OfiTransport final : public fabric::Endpoint {
 
  private:
   struct Receive : Operation {
-    explicit Receive(std::byte* buffer) noexcept : Operation(Kind::receive), data(buffer) {}
-    std::byte* data;
+    explicit Receive(WritableBytes memory) noexcept : Operation(Kind::receive), buffer(memory) {}
+    WritableBytes buffer;
   };
 
-  Traits traits_for(const Settings& settings) const {
+  Traits traits_for(const Sizes& sizes, const Settings& settings) const {
     const fi_info& info = domain_.info();
     // Where buffers must be registered, a copy into one that is costs less.
     const bool gathers = !domain_.registers_local_buffers() && info.tx_attr->iov_limit >= 2;
     const bool knows_speed = info.nic != nullptr && info.nic->link_attr != nullptr && info.nic->link_attr->speed > 0;
-    return {.eager_limit = settings.get(parameter::eager_limit),
-            .max_payload = packet_size() - fabric::packet_overhead,
+    return {.eager_limit = eager_limit_for(job(), settings, parameter::eager_limit, sizes.eager_limit),
+            .max_payload = (gathers ? sizes.message : sizes.packet) - fabric::packet_overhead,
             .in_place_from = gathers ? 12_KiB : never,
             .megabits = knows_speed ? static_cast<std::uint32_t>(info.nic->link_attr->speed / 1'000'000) : 10'000,
             .ordered = false,  // libfabric can order the matching of messages, but not their completion
@@ -85,7 +81,7 @@ class OfiTransport final : public fabric::Endpoint {
     if (count < 0) throw Error("libfabric's fi_cq_read failed: {}", fi_strerror(static_cast<int>(-count)));
     for (const fi_cq_msg_entry& entry : std::span(entries).first(static_cast<std::size_t>(count))) {
       auto& operation = *static_cast<Operation*>(entry.op_context);
-      if (operation.kind == Operation::Kind::receive) deliver({static_cast<Receive&>(operation).data, entry.len});
+      if (operation.kind == Operation::Kind::receive) deliver(static_cast<Receive&>(operation).buffer.first(entry.len));
       finish(operation, true);
     }
     return static_cast<std::size_t>(count);
@@ -119,8 +115,8 @@ class OfiTransport final : public fabric::Endpoint {
   void post_receives() {
     for (; !unposted_.empty(); unposted_.pop_back()) {
       Receive* receive = unposted_.back();
-      const ssize_t status = fi_recv(domain_.endpoint(), receive->data, packet_size(), receive_registration_,
-                                     FI_ADDR_UNSPEC, static_cast<Operation*>(receive));
+      const ssize_t status = fi_recv(domain_.endpoint(), receive->buffer.data(), receive->buffer.size(),
+                                     receive_registration_, FI_ADDR_UNSPEC, static_cast<Operation*>(receive));
       if (status == -FI_EAGAIN) return;
       if (status != 0) throw Error("libfabric's fi_recv failed: {}", fi_strerror(static_cast<int>(-status)));
     }
@@ -138,7 +134,8 @@ Offer open_ofi(const Settings& settings, Job& job) {
   Info info = choose_provider(settings.get(parameter::provider), settings.get(parameter::device), job.single_host());
   const bool hardware = drives_hardware(*info);
   if (!hardware && !job.named()) return Decline{"libfabric has no provider for this host's RDMA hardware"};
-  return {std::make_unique<OfiTransport>(std::move(info), settings, job),
+  const Sizes sizes = sizes_for(*info);
+  return {std::make_unique<OfiTransport>(std::move(info), sizes, settings, job),
           hardware ? hardware_priority : software_priority};
 }
 

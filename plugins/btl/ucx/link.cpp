@@ -69,15 +69,15 @@ void Link::on_error(void* link, ucp_ep_h connection, ucs_status_t status) {
 Outcome Link::post(fabric::Packet& packet) {
   if (!connect()) return Outcome::failed;
   ucp_request_param_t parameters = calling(on_sent, &packet);
-  ucs_status_ptr_t request = nullptr;
-  if (packet.sent == nullptr) {
+  const bool is_whole = packet.sent == nullptr;
+  if (is_whole || delivery_ == Delivery::eager) {
     parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
     parameters.flags = UCP_AM_SEND_FLAG_EAGER;
-    request = ucp_am_send_nbx(connection_, whole_packet, nullptr, 0, packet.data, packet.size, &parameters);
-  } else {
-    request = ucp_am_send_nbx(connection_, split_fragment, packet.data, packet.size, packet.in_place.data(),
-                              packet.in_place.size(), &parameters);
   }
+  ucs_status_ptr_t request =
+      is_whole ? ucp_am_send_nbx(connection_, whole_packet, nullptr, 0, packet.data, packet.size, &parameters)
+               : ucp_am_send_nbx(connection_, split_fragment, packet.data, packet.size, packet.in_place.data(),
+                                 packet.in_place.size(), &parameters);
   if (!UCS_PTR_IS_ERR(request)) return request == nullptr ? Outcome::done : Outcome::posted;
   fail(ucs_status_string(UCS_PTR_STATUS(request)));
   return Outcome::failed;

@@ -19,11 +19,17 @@ enum Message : unsigned {
   split_fragment,  ///< Its header is a packet up to the payload of its only fragment, and its data is that payload.
 };
 
+/// How a payload that is sent in place travels.
+enum class Delivery : bool { eager, as_ucx_chooses };
+
 /// One UCX endpoint, made on first use.
 class Link final : public fabric::Link {
  public:
-  Link(fabric::Endpoint& endpoint, Peer to, const Traits& declared, Worker& worker, Bytes address)
-      : fabric::Link(endpoint, to, declared), worker_(worker), address_(address.begin(), address.end()) {}
+  Link(fabric::Endpoint& endpoint, Peer to, const Traits& declared, Delivery delivery, Worker& worker, Bytes address)
+      : fabric::Link(endpoint, to, declared),
+        delivery_(delivery),
+        worker_(worker),
+        address_(address.begin(), address.end()) {}
 
   std::string name() const override { return "ucx"; }
   std::unique_ptr<Exposure> expose(WritableBytes memory) override;
@@ -64,6 +70,7 @@ class Link final : public fabric::Link {
   static void on_sent(void* request, ucs_status_t status, void* packet);
   static void on_transferred(void* request, ucs_status_t status, void* transfer);
 
+  Delivery delivery_;
   Worker& worker_;
   std::vector<std::byte> address_;
   ucp_ep_h connection_ = nullptr;

@@ -23,14 +23,16 @@ constexpr ListParameter devices{
 constexpr SizeParameter eager_limit{.name = "btl_ucx_eager_limit",
                                     .default_value = 64_KiB,
                                     .max = 1_GiB,
-                                    .help = "Largest message sent before its receive is posted."};
+                                    .help =
+                                        "Largest message sent before its receive is posted. Without RDMA hardware the "
+                                        "default is 256KiB, or less above 256 ranks."};
 constexpr ChoiceParameter rdma{
     .name = "btl_ucx_rdma",
     .default_value = "auto",
     .choices = {"auto", "always", "never"},
     .help =
-        "Whether large messages move by get and put. With auto they do on RDMA hardware; elsewhere UCX only "
-        "emulates those, and its own rendezvous is faster.",
+        "Whether large messages move by get and put, or else by UCX's own rendezvous. With auto they use get and put "
+        "on RDMA hardware, and neither elsewhere, where UCX only emulates them.",
     .must_match = true};
 
 }  // namespace parameter

@@ -18,6 +18,8 @@ namespace {
 
 /// Fits the 8 KiB segments of UCX's transports, so that no packet has to be put together again.
 constexpr std::size_t segment_sized_packet = 8_KiB - 64;
+/// Likewise for the 64 KiB segments in which its tcp transport receives a payload that is sent in place.
+constexpr std::size_t largest_eager_payload = 63_KiB;
 
 class UcxTransport final : public fabric::Endpoint {
  public:
@@ -29,9 +31,13 @@ class UcxTransport final : public fabric::Endpoint {
         hardware_(worker_.drives_hardware()) {
     const auto rdma = settings.get_as<Rdma>(parameter::rdma);
     const bool prefers_rdma = rdma == Rdma::automatic ? hardware_ : rdma == Rdma::always;
-    traits_ = {.eager_limit = settings.get(parameter::eager_limit),
-               .max_payload = fabric::largest_payload,
-               .in_place_from = packet_size() - fabric::packet_overhead + 1,
+    // Without hardware, UCX's rendezvous is an emulation too, and costs more than the copy that it saves.
+    delivery_ = rdma == Rdma::automatic && !hardware_ ? Delivery::eager : Delivery::as_ucx_chooses;
+    const bool eager = delivery_ == Delivery::eager;
+    traits_ = {.eager_limit = eager_limit_for(job, settings, parameter::eager_limit,
+                                              eager ? 256_KiB : parameter::eager_limit.default_value),
+               .max_payload = eager ? largest_eager_payload : fabric::largest_payload,
+               .in_place_from = segment_sized_packet - fabric::packet_overhead + 1,
                .megabits = hardware_ ? 100'000U : 10'000U,
                .ordered = false,
                .remote_access = prefers_rdma ? RemoteAccess::preferred : RemoteAccess::none};
@@ -73,7 +79,7 @@ class UcxTransport final : public fabric::Endpoint {
   };
 
   std::unique_ptr<fabric::Link> make_link(Peer peer, Bytes address) override {
-    auto link = std::make_unique<Link>(*this, peer, traits_, worker_, address);
+    auto link = std::make_unique<Link>(*this, peer, traits_, delivery_, worker_, address);
     made_.push_back(link.get());
     return link;
   }
@@ -164,6 +170,7 @@ class UcxTransport final : public fabric::Endpoint {
   Worker worker_;
   int descriptor_;
   bool hardware_;
+  Delivery delivery_;
   Traits traits_;
   std::vector<Link*> made_;
 };
