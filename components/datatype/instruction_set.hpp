@@ -2,9 +2,11 @@
 
 #include <cstdint>
 
+#ifdef __x86_64__
 // The attributes of a function that may be called only where the processor has the set.
 #define WEFT_TARGET_AVX2 gnu::target("avx2")
 #define WEFT_TARGET_AVX512 gnu::target("avx512f,avx512vl,avx512dq,avx512bw,avx512vbmi,avx512vbmi2,bmi2,popcnt")
+#endif
 
 namespace weft::datatype {
 

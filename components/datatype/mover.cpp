@@ -3,7 +3,9 @@
 #include <cstring>
 #include <numeric>
 
+#ifdef __x86_64__
 #include <immintrin.h>
+#endif
 
 #include <weft/core/copy.hpp>
 #include <weft/datatype/buffer.hpp>
@@ -98,6 +100,7 @@ struct Portable {
   static constexpr Mover mover{run, strided, indexed, ragged, nullptr};
 };
 
+#ifdef __x86_64__
 constexpr auto ascending = [] {
   std::array<std::uint8_t, Window::width> bytes{};
   std::iota(bytes.begin(), bytes.end(), 0);
@@ -216,6 +219,10 @@ struct Masked {
 
   static constexpr Mover mover{Portable<D>::run, strided, Portable<D>::indexed, ragged, windowed};
 };
+#else
+template <Direction D>
+using Masked = Portable<D>;
+#endif
 
 template <Direction D>
 const Mover& mover_for(InstructionSet set) noexcept {
@@ -225,12 +232,15 @@ const Mover& mover_for(InstructionSet set) noexcept {
 }  // namespace
 
 InstructionSet best_instruction_set() noexcept {
+#ifdef __x86_64__
   if (__builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2") &&
       __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("bmi2")) {
     return InstructionSet::avx512;
   }
-  return __builtin_cpu_supports("avx2") ? InstructionSet::avx2 : InstructionSet::portable;
+  if (__builtin_cpu_supports("avx2")) return InstructionSet::avx2;
+#endif
+  return InstructionSet::portable;
 }
 
 const Mover& find_mover(Direction direction, InstructionSet set) noexcept {

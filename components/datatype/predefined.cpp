@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <type_traits>
 
 #include <weft/datatype/builder.hpp>
 #include <weft/datatype/datatype.hpp>
@@ -12,7 +13,7 @@ using P = Predefined;
 using F = Family;
 using S = Scalar;
 
-// Sizes are those of x86-64 Linux and gfortran. MPI_CHAR counts as an integer, as it does in MPICH and Open MPI.
+// Sizes are those of 64-bit Linux and gfortran. MPI_CHAR counts as an integer, as it does in MPICH and Open MPI.
 constexpr std::array<Traits, predefined_count> table{{
     {P::byte, "MPI_BYTE", F::byte, S::u8, 1},
     {P::packed, "MPI_PACKED", F::other, S::u8, 1},
@@ -21,7 +22,7 @@ constexpr std::array<Traits, predefined_count> table{{
     {P::aint, "MPI_AINT", F::integer, S::i64, 8},
     {P::offset, "MPI_OFFSET", F::integer, S::i64, 8},
     {P::count, "MPI_COUNT", F::integer, S::i64, 8},
-    {P::char_, "MPI_CHAR", F::integer, S::i8, 1},
+    {P::char_, "MPI_CHAR", F::integer, std::is_signed_v<char> ? S::i8 : S::u8, 1},
     {P::wchar, "MPI_WCHAR", F::other, S::u32, 2},
     {P::signed_char, "MPI_SIGNED_CHAR", F::integer, S::i8, 1},
     {P::unsigned_char, "MPI_UNSIGNED_CHAR", F::integer, S::u8, 1},
@@ -43,15 +44,15 @@ constexpr std::array<Traits, predefined_count> table{{
     {P::uint64, "MPI_UINT64_T", F::integer, S::u64, 8},
     {P::float_, "MPI_FLOAT", F::floating, S::f32, 4},
     {P::double_, "MPI_DOUBLE", F::floating, S::f64, 8},
-    {P::long_double, "MPI_LONG_DOUBLE", F::floating, S::f80, 16},
+    {P::long_double, "MPI_LONG_DOUBLE", F::floating, S::f_long, 16},
     {P::c_bool, "MPI_C_BOOL", F::logical, S::u8, 1},
     {P::c_float_complex, "MPI_C_COMPLEX", F::complex, S::f32, 4},
     {P::c_double_complex, "MPI_C_DOUBLE_COMPLEX", F::complex, S::f64, 8},
-    {P::c_long_double_complex, "MPI_C_LONG_DOUBLE_COMPLEX", F::complex, S::f80, 16},
+    {P::c_long_double_complex, "MPI_C_LONG_DOUBLE_COMPLEX", F::complex, S::f_long, 16},
     {P::cxx_bool, "MPI_CXX_BOOL", F::logical, S::u8, 1},
     {P::cxx_float_complex, "MPI_CXX_FLOAT_COMPLEX", F::complex, S::f32, 4},
     {P::cxx_double_complex, "MPI_CXX_DOUBLE_COMPLEX", F::complex, S::f64, 8},
-    {P::cxx_long_double_complex, "MPI_CXX_LONG_DOUBLE_COMPLEX", F::complex, S::f80, 16},
+    {P::cxx_long_double_complex, "MPI_CXX_LONG_DOUBLE_COMPLEX", F::complex, S::f_long, 16},
     {P::character, "MPI_CHARACTER", F::other, S::u8, 1},
     {P::integer, "MPI_INTEGER", F::integer, S::i32, 4},
     {P::integer1, "MPI_INTEGER1", F::integer, S::i8, 1},

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <string_view>
 
 namespace weft::datatype {
@@ -92,7 +93,15 @@ inline constexpr std::size_t predefined_count = static_cast<std::size_t>(Predefi
 enum class Family : std::uint8_t { other, byte, integer, floating, complex, logical, pair };
 
 /// How a value, or each half of a complex one, lies in memory.
-enum class Scalar : std::uint8_t { none, i8, u8, i16, u16, i32, u32, i64, u64, i128, f16, f32, f64, f80, f128 };
+enum class Scalar : std::uint8_t { none, i8, u8, i16, u16, i32, u32, i64, u64, i128, f16, f32, f64, f_long, f128 };
+
+/// The IEEE type of `f128`. That of `f_long` is long double, which on x86 has only 80 bits.
+#ifdef __SIZEOF_FLOAT128__
+using Quadruple = __float128;
+#else
+using Quadruple = long double;
+static_assert(std::numeric_limits<Quadruple>::digits == 113);
+#endif
 
 std::size_t width_of(Scalar scalar) noexcept;
 

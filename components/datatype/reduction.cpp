@@ -1,4 +1,5 @@
 #include <cstring>
+#include <limits>
 #include <type_traits>
 
 #include <weft/datatype/datatype.hpp>
@@ -44,7 +45,7 @@ template <class T>
 
 /// Clears the padding, so that equal results have equal bits.
 void put(std::byte* to, long double value) noexcept {
-  constexpr std::size_t significant = 10;
+  constexpr std::size_t significant = std::numeric_limits<long double>::digits == 64 ? 10 : sizeof value;
   std::memcpy(to, &value, significant);
   std::memset(to + significant, 0, sizeof value - significant);
 }
@@ -69,6 +70,7 @@ struct Elementwise {
   static void portable(const std::byte* left, const std::byte* right, std::byte* out, std::size_t count) noexcept {
     loop(left, right, out, count);
   }
+#ifdef __x86_64__
   [[WEFT_TARGET_AVX2]] static void avx2(const std::byte* left, const std::byte* right, std::byte* out,
                                         std::size_t count) noexcept {
     loop(left, right, out, count);
@@ -77,13 +79,16 @@ struct Elementwise {
                                             std::size_t count) noexcept {
     loop(left, right, out, count);
   }
+#endif
 
-  static ReductionKernel kernel(InstructionSet set) noexcept {
+  static ReductionKernel kernel([[maybe_unused]] InstructionSet set) noexcept {
+#ifdef __x86_64__
     // Wider values have no vector instructions, and fused ones would round a complex product differently.
     if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 8) {
       if (set == InstructionSet::avx512) return avx512;
       if (set == InstructionSet::avx2) return avx2;
     }
+#endif
     return portable;
   }
 };
@@ -226,10 +231,10 @@ ReductionKernel find_kernel(Reduction operation, Predefined type, InstructionSet
       return floating_kernel<float>(operation, of.family, set);
     case Scalar::f64:
       return floating_kernel<double>(operation, of.family, set);
-    case Scalar::f80:
+    case Scalar::f_long:
       return floating_kernel<long double>(operation, of.family, set);
     case Scalar::f128:
-      return floating_kernel<__float128>(operation, of.family, set);
+      return floating_kernel<Quadruple>(operation, of.family, set);
     default:
       return nullptr;  // half precision has no arithmetic in the compilers that Weft supports
   }

@@ -30,7 +30,7 @@ std::optional<std::ptrdiff_t> remeasure(const TypeMap* map, std::ptrdiff_t amoun
 
 /// External32 is big-endian. It has a long double as an IEEE quadruple, and only the low bytes of a long or wchar_t.
 void encode(const Traits& type, std::byte* native, std::byte* external) noexcept {
-  if (type.scalar == Scalar::f80) store(native, static_cast<__float128>(load<long double>(native)));
+  if (type.scalar == Scalar::f_long) store(native, static_cast<Quadruple>(load<long double>(native)));
   std::reverse_copy(native, native + type.external_width, external);
 }
 
@@ -38,7 +38,7 @@ void decode(const Traits& type, const std::byte* external, std::byte* native) no
   std::reverse_copy(external, external + type.external_width, native);
   const bool negative = type.scalar == Scalar::i64 && load<std::int8_t>(external) < 0;
   std::fill(native + type.external_width, native + width_of(type.scalar), negative ? std::byte{0xff} : std::byte{0});
-  if (type.scalar == Scalar::f80) store(native, static_cast<long double>(load<__float128>(native)));
+  if (type.scalar == Scalar::f_long) store(native, static_cast<long double>(load<Quadruple>(native)));
 }
 
 /// Walks a buffer's signature, converting one stretch of like scalars at a time.

@@ -47,7 +47,7 @@ TEST(Reduction, KnowsEachTypesWidthAndSign) {
   expect_arithmetic<float>(P::float_);
   expect_arithmetic<double>(P::double_);
   expect_arithmetic<long double>(P::long_double);
-  expect_arithmetic<__float128>(P::real16);
+  expect_arithmetic<Quadruple>(P::real16);
 }
 
 TEST(Reduction, TellsLogicalFromBitwise) {
