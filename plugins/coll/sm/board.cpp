@@ -30,7 +30,9 @@ void give_way() noexcept {
 // once more after this, sees the word.
 progress::Clock::duration Porter::prepare_to_sleep() {
   for (Board& board : boards) board.announce_sleep();
-  if (!boards.empty() && has_heavy_fence_) progress::heavy_fence(progress::FenceScope::processes);
+  if (boards.empty()) return forever;
+  __sync_synchronize();  // the conditions are only acquire loads, which could otherwise pass the announcement
+  if (has_heavy_fence_) progress::heavy_fence(progress::FenceScope::processes);
   return forever;
 }
 
