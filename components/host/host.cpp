@@ -40,11 +40,11 @@ Neighbourhood Neighbourhood::of_this_process() {
   return here;
 }
 
-bool has_ended(std::int32_t process) noexcept {
+bool has_ended(std::int32_t process, std::chrono::milliseconds patience) noexcept {
   const Descriptor watched = open_process(process);
   if (!watched) return kill(process, 0) != 0 && errno == ESRCH;
   pollfd ending{watched.get(), POLLIN};
-  return poll(&ending, 1, 0) > 0;
+  return poll(&ending, 1, static_cast<int>(patience.count())) > 0;
 }
 
 Mapping::Mapping(const Descriptor& file, std::size_t offset, std::size_t size) : size_(size) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -23,8 +24,8 @@ struct Neighbourhood {
   static Neighbourhood of_this_process();
 };
 
-/// Whether a process has ended, reaped or not.
-bool has_ended(std::int32_t process) noexcept;
+/// Whether a process has ended, reaped or not, or does so within `patience`.
+bool has_ended(std::int32_t process, std::chrono::milliseconds patience = {}) noexcept;
 
 /// Owns a shared mapping.
 class Mapping {

@@ -57,7 +57,7 @@ class SharedMemory final : public Transport {
   void start(Receiver& receiver) override { receiver_ = &receiver; }
 
   std::vector<Path*> paths_to(Peer peer) override {
-    if (SharedPath* path = path_to(peer)) return {path};
+    if (SharedPath* path = path_to(peer, time_to_die)) return {path};
     return dead_ends_.contains(peer) ? std::vector<Path*>{&dead_ends_.at(peer)} : std::vector<Path*>{};
   }
 
@@ -98,8 +98,10 @@ class SharedMemory final : public Transport {
   static constexpr std::size_t always_polled = 8;
   static constexpr unsigned sweep_period = 1U << 14;
   static constexpr Clock::duration roll_call_period = std::chrono::milliseconds(900);
+  /// A process closes its files a moment before it counts as ended.
+  static constexpr std::chrono::milliseconds time_to_die{500};
 
-  SharedPath* path_to(Peer peer) {
+  SharedPath* path_to(Peer peer, std::chrono::milliseconds patience = {}) {
     if (const auto known = paths_.find(peer); known != paths_.end()) return known->second.get();
     if (peer == local_.rank || dead_ends_.contains(peer) || !job_.same_host(peer)) return nullptr;
     const std::vector<std::byte> published = job_.address_of(peer);
@@ -109,7 +111,7 @@ class SharedMemory final : public Transport {
     try {
       return paths_.emplace(peer, std::make_unique<SharedPath>(local_, peer, address, traits_)).first->second.get();
     } catch (const Error&) {
-      if (!host::has_ended(address.file.process)) throw;
+      if (!host::has_ended(address.file.process, patience)) throw;
       dead_ends_.try_emplace(peer, traits_);
       return nullptr;
     }
