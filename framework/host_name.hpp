@@ -8,10 +8,12 @@
 
 namespace weft {
 
-inline std::string host_name() {
+inline utsname describe_host() {
   utsname system{};
   checked(uname(&system), "read the host's name");
-  return system.nodename;
+  return system;
 }
+
+inline std::string host_name() { return describe_host().nodename; }
 
 }  // namespace weft

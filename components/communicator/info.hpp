@@ -1,12 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
-#include <map>
+#include <memory>
 #include <optional>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include <weft/core/object.hpp>
 
@@ -19,8 +16,11 @@ class Info final : public Object<Info> {
   static constexpr std::size_t longest_key = 255;
   static constexpr std::size_t longest_value = 1024;
 
-  std::size_t size() const noexcept { return order_.size(); }
-  std::string_view key(std::size_t position) const noexcept { return order_[position]->first; }
+  Info();
+  ~Info();
+
+  std::size_t size() const noexcept;
+  std::string_view key(std::size_t position) const noexcept;
   /// Valid until the key is set again or erased.
   std::optional<std::string_view> get(std::string_view key) const;
 
@@ -32,10 +32,8 @@ class Info final : public Object<Info> {
   static Immortal<Registry<Object<Info>>> registry;
 
  private:
-  using Values = std::map<std::string, std::string, std::less<>>;
-
-  Values values_;
-  std::vector<Values::const_iterator> order_;
+  struct Entries;
+  std::unique_ptr<Entries> entries_;
 };
 
 }  // namespace weft

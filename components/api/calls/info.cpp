@@ -6,12 +6,12 @@
 #include <vector>
 
 #include <fmt/format.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <weft/api/calls/arguments.hpp>
 #include <weft/api/calls/info.hpp>
 #include <weft/communicator/world.hpp>
+#include <weft/framework/host_name.hpp>
 
 namespace weft::api {
 namespace {
@@ -31,10 +31,8 @@ Ref<Info> describe_process(std::span<const std::string> command_line) {
   };
   if (!command_line.empty()) set("command", command_line.front());
   if (command_line.size() > 1) set("argv", fmt::format("{}", fmt::join(command_line.subspan(1), " ")));
-  if (utsname system{}; uname(&system) == 0) {
-    set("host", system.nodename);
-    set("arch", system.machine);
-  }
+  set("host", host_name());
+  set("arch", describe_host().machine);
   if (std::array<char, PATH_MAX> folder{}; getcwd(folder.data(), folder.size()) != nullptr) set("wdir", folder.data());
   return info;
 }

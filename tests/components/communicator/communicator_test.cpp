@@ -1,5 +1,6 @@
 // The parts of communicators that need no messages: context ids, groups, attributes, Info and topologies.
 #include <algorithm>
+#include <ctime>
 #include <functional>
 #include <limits>
 #include <numeric>
@@ -157,6 +158,21 @@ TEST(Info, KeepsItsOrderAndRefusesWhatIsTooLong) {
   EXPECT_THAT([&] { info.erase("a"); }, fails_with(ErrorClass::info_nokey));
   EXPECT_THAT([&] { info.set(std::string(256, 'k'), ""); }, fails_with(ErrorClass::info_key));
   EXPECT_THAT([&] { info.set("k", std::string(1025, 'v')); }, fails_with(ErrorClass::info_value));
+}
+
+// In processor time, which load does not change. Were erasing a key linear, the factor would be over a hundred.
+TEST(Info, IsEmptiedAboutAsFastAsItIsFilled) {
+  constexpr std::size_t keys = 200'000;
+  Info info;
+  const std::clock_t start = std::clock();
+  for (std::size_t i = 0; i < keys; ++i) info.set(std::to_string(i), "");
+  const std::clock_t full = std::clock();
+  for (std::size_t i = 0; i < keys / 2; ++i) {
+    ASSERT_EQ(info.key(i), std::to_string(2 * i));
+    info.erase(std::to_string(2 * i + 1));
+  }
+  while (info.size() > 0) info.erase(std::string(info.key(0)));
+  EXPECT_LT(std::clock() - full, 20 * (full - start));
 }
 
 TEST(Grid, WrapsOnlyPeriodicDimensions) {
