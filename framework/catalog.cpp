@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdlib>
+#include <deque>
 #include <set>
 
 #include <sys/stat.h>
@@ -47,6 +48,8 @@ struct Filter {
     if (excludes && names.empty()) throw Error("{}: {}: '^' names no plugin", list.source, list.declaration.name);
   }
 
+  bool leaves_out(std::string_view name) const { return !names.empty() && names.contains(name) == excludes; }
+
   /// One spelling for all lists of the same meaning, so that ranks can compare them.
   std::vector<std::string> items() const {
     std::vector<std::string> result(names.begin(), names.end());
@@ -75,6 +78,22 @@ struct Catalog::State {
   std::vector<LoadedPlugin> plugins;
   std::vector<Refusal> refusals;
   std::set<std::pair<dev_t, ino_t>> files_seen;
+  std::deque<std::string> skipped_names;  // which stand-in descriptors point into
+  bool skips_excluded = false;
+
+  void load(const std::vector<detail::Assignment>& given, const std::vector<std::string>& files, bool skipping) {
+    skips_excluded = skipping;
+    assignments = given;
+    apply_early(log_level.name);
+    log::set_level(static_cast<log::Level>(table.at(log_level.name).whole));
+    apply_early(plugin_path.name);
+    if (skipping) {
+      for (const KindInfo& kind : kinds()) apply_early(kind.name);
+    }
+    find_plugins(files);
+    apply_all();
+    for (const KindInfo& kind : kinds()) select(kind.name);
+  }
 
   /// The settings that govern the search are needed before the plugins have declared theirs.
   void apply_early(std::string_view name) {
@@ -102,7 +121,39 @@ struct Catalog::State {
   }
 
   void add_folder(const std::string& folder) {
-    for (const std::string& file : detail::plugin_files_in(folder)) add(file);
+    for (const std::string& file : detail::plugin_files_in(folder)) {
+      if (!skips_excluded || !skip(file)) add(file);
+    }
+  }
+
+  /// Goes by the file's name alone. Returns whether it is to stay unopened, and if so lists a stand-in.
+  bool skip(const std::string& path) {
+    const std::size_t start = path.rfind('/') + 1;
+    const std::string stem = path.substr(start, path.rfind('.') - start);
+    const auto concerns_it = [&](const detail::Assignment& it) { return (it.name + '_').starts_with(stem + '_'); };
+    for (const KindInfo& kind : kinds()) {
+      if (!stem.starts_with(fmt::format("{}_", kind.name))) continue;
+      const std::string name = stem.substr(kind.name.size() + 1);
+      if (!Filter(table.at(kind.name)).leaves_out(name) || std::ranges::any_of(assignments, concerns_it)) continue;
+      if (find(kind.name, name) != nullptr) return true;
+      plugins.push_back(
+          {.descriptor = {.stamp = {.kind = kind.name}, .name = skipped_names.emplace_back(name)}, .path = path});
+      return true;
+    }
+    return false;
+  }
+
+  static bool was_skipped(const LoadedPlugin& plugin) noexcept { return plugin.descriptor.open == nullptr; }
+
+  /// For a plugin that another one wraps.
+  void open_after_all(LoadedPlugin& plugin) try {
+    const LoadedPlugin opened{.descriptor = detail::load_plugin(plugin.path)};
+    if (opened.title() != plugin.title()) throw Error("it holds {}, despite its name", opened.title());
+    declare_parameters(opened);
+    plugin.descriptor = opened.descriptor;
+    plugin.priority = opened.descriptor.priority;
+  } catch (...) {
+    throw Error("{}", Refusal{plugin.path, what_was_thrown()}.text());
   }
 
   void add(const std::string& path) {
@@ -158,12 +209,13 @@ struct Catalog::State {
     }
     for (LoadedPlugin& plugin : plugins) {
       if (plugin.descriptor.stamp.kind != kind) continue;
-      const Setting& priority = table.at(priority_name(plugin.descriptor));
-      plugin.priority = static_cast<int>(priority.whole);
-      plugin.priority_is_set = !priority.source.empty();
-      const bool listed = filter.names.contains(plugin.descriptor.name);
-      plugin.named = listed && !filter.excludes;
-      if (!filter.names.empty() && listed == filter.excludes) {
+      if (!was_skipped(plugin)) {
+        const Setting& priority = table.at(priority_name(plugin.descriptor));
+        plugin.priority = static_cast<int>(priority.whole);
+        plugin.priority_is_set = !priority.source.empty();
+      }
+      plugin.named = filter.names.contains(plugin.descriptor.name) && !filter.excludes;
+      if (filter.leaves_out(plugin.descriptor.name)) {
         plugin.left_out = fmt::format("left out by {} = {} ({})", kind, list.spelled(), list.source);
       } else if (plugin.descriptor.only_when_named && !plugin.named) {
         plugin.left_out = fmt::format("runs only when the {} list names it", kind);
@@ -193,7 +245,7 @@ struct Catalog::State {
     }
   }
 
-  const LoadedPlugin* find(std::string_view kind, std::string_view name) const {
+  LoadedPlugin* find(std::string_view kind, std::string_view name) {
     const auto found = std::ranges::find_if(plugins, [&](const LoadedPlugin& plugin) {
       return plugin.descriptor.stamp.kind == kind && plugin.descriptor.name == name;
     });
@@ -232,13 +284,15 @@ std::string LoadedPlugin::refuse_for_exception() const {
 
 Catalog::Catalog(const Sources& sources) : state_(std::make_unique<State>()), settings_(*this, state_->table) {
   State& state = *state_;
-  state.assignments = detail::read_assignments(sources);
-  state.apply_early(log_level.name);
-  log::set_level(settings_.get_as<log::Level>(log_level));
-  state.apply_early(plugin_path.name);
-  state.find_plugins(sources.plugin_files);
-  state.apply_all();
-  for (const KindInfo& kind : kinds()) state.select(kind.name);
+  const std::vector<detail::Assignment> assignments = detail::read_assignments(sources);
+  try {
+    state.load(assignments, sources.plugin_files, sources.skips_excluded);
+  } catch (const Error&) {
+    if (state.skipped_names.empty()) throw;
+    // What seems to be missing may be in a file of another name, and a misspelling is told from all the parameters.
+    state = {};
+    state.load(assignments, sources.plugin_files, false);
+  }
   std::ranges::stable_sort(state.plugins, std::greater{}, &LoadedPlugin::priority);
   for (const LoadedPlugin& plugin : state.plugins) state.run_check(plugin, settings_);
   state.warn_of_refusals();
@@ -261,8 +315,10 @@ std::vector<const LoadedPlugin*> Catalog::selected(std::string_view kind) const 
 }
 
 const LoadedPlugin& Catalog::plugin(std::string_view kind, std::string_view name) const {
-  if (const LoadedPlugin* found = state_->find(kind, detail::lower_case(name))) return *found;
-  throw Error("{}", state_->why_missing(kind, name));
+  LoadedPlugin* const found = state_->find(kind, detail::lower_case(name));
+  if (found == nullptr) throw Error("{}", state_->why_missing(kind, name));
+  if (State::was_skipped(*found)) state_->open_after_all(*found);
+  return *found;
 }
 
 void Catalog::throw_none_of(std::string_view kind) const {

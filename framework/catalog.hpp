@@ -17,6 +17,9 @@ struct Sources {
   std::vector<std::pair<std::string, std::string>> mca;  ///< From --mca NAME VALUE, in order.
   std::vector<std::string> plugin_files;                 ///< Loaded before all others. A bad one is an error.
   bool isolated = false;                                 ///< Leaves out the standard files and the environment.
+  /// Leaves a file KIND_NAME.so unopened if its kind's list leaves NAME out and no setting concerns it. Such a plugin
+  /// has only its kind, name and path until it is asked for by name.
+  bool skips_excluded = false;
 };
 
 /// A plugin that was loaded, and what the settings say about it. Plugins are never unloaded.

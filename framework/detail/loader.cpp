@@ -67,7 +67,8 @@ class LastWords {
  private:
   [[noreturn]] static void speak() {
     const std::string cause = std::current_exception() ? detail::what_was_thrown() : "it called std::terminate";
-    log::error("the plugin {} failed while it was being loaded: {}; remove it", *loading, cause);
+    log::error("the plugin {} failed while it was being loaded: {}; remove it, or leave it out with its kind's list",
+               *loading, cause);
     std::_Exit(EXIT_FAILURE);
   }
 

@@ -127,6 +127,27 @@ TEST_F(Plugins, WhoseStaticInitialiserThrowsEndTheProcessByName) {
   EXPECT_EXIT(candidates(), testing::ExitedWithCode(1), explained);
 }
 
+TEST_F(Plugins, ThatAJobLeavesOutAreNotOpened) {
+  const auto for_a_job = [this](const Pairs& mca) {
+    Sources sources = with(mca);
+    sources.skips_excluded = true;
+    return sources;
+  };
+  fs::rename(install("high"), folder + "/sample_odd_high.so");
+  EXPECT_EQ(refusal(for_a_job({{"sample", "high"}})), "accepted");
+  EXPECT_THAT(refusal(for_a_job({{"sample", "high"}, {"sample_full_count", "banana"}})), HasSubstr("banana"));
+  fs::remove(folder + "/sample_odd_high.so");
+
+  install("explodes");
+  install("high");
+  for (const char* list : {"high", "^explodes,full"}) {
+    const Catalog catalog(for_a_job({{"sample", list}, {"sample_high_priority", "3"}}));
+    EXPECT_EQ(catalog.candidates<Kind>().size(), 1);
+    EXPECT_THAT(catalog.plugins("sample").back()->left_out, HasSubstr("left out by sample"));
+    EXPECT_EQ(*catalog.candidate<Kind>("full").open(catalog.settings()).product, "full");
+  }
+}
+
 TEST_F(Plugins, ThatAreCutShortAreRefused) {
   for (const std::size_t size : {0UL, 3UL, 40UL, 100UL, 1000UL, 5000UL, 9000UL}) {
     fs::resize_file(install("cut"), size);

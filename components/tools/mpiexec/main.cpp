@@ -20,6 +20,7 @@ int complain(std::string_view reason, int status) {
 int launch(Options options) {
   set_variables(options.variables);
   // A mistake in the settings is told once, here, and not by every rank after the program has begun.
+  options.settings.skips_excluded = true;
   set_variables(Catalog(options.settings).environment());
   ::unsetenv("MPIEXEC_TIMEOUT");  // it is in the options now, and Hydra would apply it again
 

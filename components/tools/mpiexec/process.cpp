@@ -122,7 +122,7 @@ void Parent::become_rank(const RankPlan& plan, int lifeline) const noexcept {
     if (!plan.program.directory.empty()) enter_directory(plan.program.directory);
     set_variables(plan.program.variables);
     set_variables(plan.variables);
-    if (plan.substitute) substitute_weft_for(plan.program.command);
+    if (plan.substitute) substitute_weft();
     ::setrlimit(RLIMIT_NOFILE, &usual_files_);
     release_signals();
     failure = execute(plan.program.command);

@@ -12,9 +12,8 @@ using Variables = std::vector<std::pair<std::string, std::string>>;
 
 void set_variables(const Variables& variables);
 
-/// Sets the variables that make `command`, and whatever it starts, load Weft. Does nothing if one of its words names a
-/// program that they would keep from starting.
-void substitute_weft_for(const CommandLine& command);
+/// Sets the variables that make the next program, and whatever it starts, load Weft.
+void substitute_weft();
 
 /// The executable file that a word names, by itself or in PATH. Empty if there is none.
 std::string locate_program(const std::string& word);

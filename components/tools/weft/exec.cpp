@@ -17,8 +17,10 @@ class Exec final : public Command {
     if (!program_.empty() && program_.front() == "--") program_.erase(program_.begin());
     if (program_.empty()) throw Error("no program was named: weft exec [OPTION...] PROGRAM [ARGUMENT...]");
     // Every task runs this, so it reads the settings only if it has some to add.
-    if (!sources.mca.empty() || !sources.config_file.empty()) set_variables(Catalog(sources).environment());
-    substitute_weft_for(program_);
+    Sources for_a_job = sources;
+    for_a_job.skips_excluded = true;
+    if (!sources.mca.empty() || !sources.config_file.empty()) set_variables(Catalog(for_a_job).environment());
+    substitute_weft();
     const StartFailure failure = execute(program_);
     fmt::print(stderr, "weft: error: {}\n", failure.reason);
     return failure.status;

@@ -127,6 +127,7 @@ class Starting(Case):
             with self.subTest(sanitizer):
                 succeed("cc", f"-fsanitize={sanitizer}", "plain.c", "-o", "plain")
                 self.assertEqual(run(MPIEXEC, "-n", 1, "env", "./plain").status, run("./plain").status)
+                self.assertEqual(shell(1, "./plain; echo $?").output, succeed("sh", "-c", "./plain; echo $?").output)
 
     def test_weft_exec_passes_on_settings_and_arguments(self) -> None:
         result = succeed(WEFT, "exec", "--mca", "btl", "self", WEFT, "info", "--get", "btl")
