@@ -12,11 +12,16 @@
 #include <weft/communicator/world.hpp>
 #include <weft/framework/catalog.hpp>
 #include <weft/framework/log.hpp>
+#include <weft/pml/calls.hpp>
 #include <weft/pml/layer.hpp>
+#include <weft/progress/lock.hpp>
 #include <weft/request/buffered_space.hpp>
 
 namespace weft::world {
 namespace {
+
+/// How long a rank holds back a message that is likely to be only the echo of another's failure.
+constexpr std::chrono::milliseconds time_to_be_ended{500};
 
 /// The parts of a running library, in the order in which they start.
 struct Library {
@@ -26,7 +31,7 @@ struct Library {
     if (!launcher.ends_job_with_a_rank() && launcher.size() > 1) lookout.emplace();
   }
 
-  Catalog catalog;
+  Catalog catalog{{.skips_excluded = true}};
   pml::Layer messages;
   collective::Layer collectives{catalog};
   std::optional<Witness> witness;
@@ -69,7 +74,7 @@ void start(ThreadLevel level) {
     bring_up(level);
   } catch (const std::exception& failure) {
     // Most causes strike every rank. If so, rank 0 ends the job before the others repeat its message.
-    if (*connection != nullptr && launcher().rank() != 0) std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    if (*connection != nullptr && launcher().rank() != 0) std::this_thread::sleep_for(time_to_be_ended);
     log::error("MPI cannot start: {}", failure.what());
     abort(EXIT_FAILURE);
   }
@@ -81,6 +86,8 @@ void finish() {
   comm_world->attributes.clear();
   if (request::BufferedSpace::of(nullptr) != nullptr) request::BufferedSpace::detach(nullptr);
   (*library)->messages.close(*comm_world);
+  comm_self->error_handler = comm_world->error_handler = nullptr;
+  progress::run_deferred();  // while destructors can still call MPI
 
   for (Communicator** predefined : {&comm_self, &comm_world}) {
     (*predefined)->retire();
@@ -96,6 +103,11 @@ void abort(int exit_code) noexcept {
   if (*connection != nullptr) launcher().abort(exit_code);
   std::fflush(nullptr);
   std::_Exit(exit_code);
+}
+
+void let_launcher_speak_first() noexcept {
+  if (comm_world == nullptr || !launcher().ends_job_with_a_rank()) return;
+  if (pml::selected->failure_on(*comm_world, any_source) != nullptr) std::this_thread::sleep_for(time_to_be_ended);
 }
 
 ThreadLevel thread_level() noexcept { return (*library)->thread_level; }

@@ -25,6 +25,8 @@ void start(ThreadLevel level);
 void finish();
 /// Ends the whole job; before start() and after finish(), this process.
 [[noreturn]] void abort(int exit_code) noexcept;
+/// If a peer is lost, gives a launcher that would name the rank and the cause a moment to end the job.
+void let_launcher_speak_first() noexcept;
 
 // Only while running.
 

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include <pthread.h>
 #include <sched.h>
 
+#include <weft/core/registry.hpp>
 #include <weft/progress/fence.hpp>
 #include <weft/progress/internal.hpp>
 #include <weft/progress/lock.hpp>
@@ -25,6 +27,8 @@ namespace {
 
 /// Held by a thread that has the lock without the bias, and by one that grants or revokes the bias.
 constinit std::mutex unbiased;
+
+constinit Immortal<std::vector<std::pair<void (*)(void*), void*>>> deferred;
 
 /// Decides when a thread has been alone for long enough. Revoking interrupts other cores, so threads that really run
 /// side by side make it wait longer each time.
@@ -109,8 +113,23 @@ Unlocked::~Unlocked() {
   for (; depth_ > 0; --depth_) Guard::enter();
 }
 
+void defer(void (*function)(void*), void* argument) {
+  deferred->emplace_back(function, argument);
+  detail::due_on_leaving.store(true, std::memory_order_relaxed);
+}
+
+void run_deferred() noexcept {
+  while (!deferred->empty()) {
+    const auto calls = std::exchange(*deferred, {});
+    const Unlocked unlocked;
+    for (const auto& [function, argument] : calls) function(argument);
+  }
+}
+
 void detail::before_leaving() noexcept {
-  due_on_leaving.store(has_sleepers(), std::memory_order_relaxed);
+  const auto depth = [] { return this_thread.biased_depth.load(std::memory_order_relaxed) + this_thread.shared_depth; };
+  if (!deferred->empty() && depth() == 1 && !on_helper_thread()) run_deferred();
+  due_on_leaving.store(has_sleepers() || !deferred->empty(), std::memory_order_relaxed);
   wake_satisfied();
   set_helper();
 }

@@ -22,7 +22,7 @@ namespace detail {
 
 extern constinit thread_local ThreadState this_thread [[gnu::tls_model("initial-exec")]];
 extern std::atomic<ThreadState*> favoured;
-/// Whether something is due before the lock is let go: a waiter to wake, or the helper to set.
+/// Whether something is due before the lock is let go: a waiter to wake, the helper to set, a deferred call.
 extern std::atomic<bool> due_on_leaving;
 
 void enter_unbiased() noexcept;
@@ -64,6 +64,12 @@ class Guard {
     }
   }
 };
+
+/// Has one of the program's functions called without the lock, when one of its threads next leaves MPI. For a
+/// destructor, since the last use of an object may end in the middle of a poll, or on the helper thread.
+void defer(void (*function)(void*), void* argument);
+/// Makes those calls now. Not from within a poll.
+void run_deferred() noexcept;
 
 /// Lets go of every Guard that this thread holds, for as long as it lives.
 class Unlocked {

@@ -6,6 +6,7 @@
 
 #include <sys/socket.h>
 
+#include <weft/framework/bytes.hpp>
 #include <weft/framework/error.hpp>
 #include <weft/runtime/pmi_wire.hpp>
 
@@ -58,8 +59,13 @@ std::optional<Message> Connection::receive(Patience patience) {
   while ((end = received_.find('\n')) == std::string::npos) {
     if (received_.size() > longest_line) throw Error("a PMI message is longer than {} bytes", longest_line);
     std::array<char, 4096> piece;
-    const ssize_t count = ::recv(socket_.get(), piece.data(), piece.size(), flags_for(patience));
+    iovec data{piece.data(), piece.size()};
+    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(ucred))> control;
+    msghdr parts{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+    const ssize_t count = ::recvmsg(socket_.get(), &parts, flags_for(patience));
     if (count > 0) {
+      const cmsghdr* extra = CMSG_FIRSTHDR(&parts);
+      if (extra != nullptr && extra->cmsg_type == SCM_CREDENTIALS) writer_ = load<ucred>(&control[CMSG_LEN(0)]).pid;
       received_.append(piece.data(), static_cast<std::size_t>(count));
     } else if (count == 0 || errno != EINTR) {
       closed_ = count == 0 || errno != EAGAIN;

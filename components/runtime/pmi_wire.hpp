@@ -53,6 +53,8 @@ class Connection {
   int descriptor() const noexcept { return socket_.get(); }
   /// Whether receive() has reached the end of the stream.
   bool closed() const noexcept { return closed_; }
+  /// The process that wrote what was received last, as the kernel vouches. 0 unless the socket has SO_PASSCRED.
+  pid_t writer() const noexcept { return writer_; }
 
   /// The next message, or nothing if it has not come or never will. Throws Error if a line is too long.
   std::optional<Message> receive(Patience patience);
@@ -63,6 +65,7 @@ class Connection {
   Descriptor socket_;
   std::string received_;
   bool closed_ = false;
+  pid_t writer_ = 0;
 };
 
 /// Which host each rank is on, as the value of PMI_process_mapping tells it.

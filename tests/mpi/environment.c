@@ -1,4 +1,5 @@
 /* What a program can ask about the library, the profiling and tool interfaces, and the hooks of MPICH's bindings. */
+#include <pthread.h>
 #include <unistd.h>
 
 #include "harness.h"
@@ -119,7 +120,18 @@ static void fortran_generalized_request(void) {
 }
 
 static void store_code(MPI_Comm comm, int code, void* state) { *(int*)state = comm == WORLD ? code : BLANK; }
-static void clear_code(void* state) { *(int*)state = 0; }
+
+static void* clear_through_mpi(void* state) {
+  MPI_Datatype type = strided(2, 2);
+  *(int*)state = MPI_Type_free(&type);
+  return NULL;
+}
+
+/* A destructor that waits for another thread's calls. */
+static void clear_code(void* state) {
+  pthread_t thread;
+  REQUIRE(pthread_create(&thread, NULL, clear_through_mpi, state) == 0 && pthread_join(thread, NULL) == 0);
+}
 
 static void handler_with_state(void) {
   int code = 0;
@@ -132,11 +144,35 @@ static void handler_with_state(void) {
   return_errors();
   REQUIRE(code == 0);
 }
+
+static void add(void* in, void* inout, MPI_Count count, MPI_Datatype type, void* state) {
+  REQUIRE(count == 1 && type == MPI_INT && *(int*)state == BLANK);
+  *(int*)inout += *(int*)in;
+}
+
+static void op_with_state(void) {
+  int state = BLANK, sum = 1;
+  MPI_Op op;
+  MPI_Request request;
+  MPIX_Op_create_x(add, clear_code, 1, &state, &op);
+  MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, op, WORLD, &request);
+  MPI_Op_free(&op);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  REQUIRE(sum == 2 && state == 0);
+}
 #endif
 
 static void after_finalize(void) {
-  int started, major, minor;
+  int started, major, minor, state = 0;
+#ifndef MPI_ABI_VERSION
+  MPI_Errhandler handler;
+  state = BLANK;
+  MPIX_Comm_create_errhandler_x(store_code, clear_code, &state, &handler);
+  MPI_Comm_set_errhandler(WORLD, handler);
+  MPI_Errhandler_free(&handler);
+#endif
   MPI_Finalize();
+  REQUIRE(state == 0);
   MPI_Initialized(&started);
   REQUIRE(started && finalized() && MPI_Get_version(&major, &minor) == MPI_SUCCESS);
 }
@@ -152,6 +188,7 @@ static const struct Case CASES[] = {
 #ifndef MPI_ABI_VERSION
     CASE(fortran_generalized_request, 2),
     CASE(handler_with_state, 2),
+    CASE(op_with_state, 2),
 #endif
     CASE(after_finalize, 2),
 };

@@ -100,7 +100,7 @@ class StatefulOp final : public FunctionOp<MPI_Count> {
   StatefulOp(MPIX_User_function_x* function, MPIX_Destructor_function* destructor, bool commutative, void* state)
       : FunctionOp(commutative), function_(&pointee(function, "user_fn")), destructor_(destructor), state_(state) {}
   ~StatefulOp() override {
-    if (destructor_ != nullptr) destructor_(state_);
+    if (destructor_ != nullptr) progress::defer(destructor_, state_);
   }
 
  private:

@@ -26,6 +26,7 @@ struct Handler : ErrorHandler {
 };
 
 [[noreturn]] void end_job(MPI_Comm /*comm*/, int code, const std::string& text) {
+  world::let_launcher_speak_first();
   log::error("{}; the error handler ends the job", text);
   world::abort(code > 0 && code < 126 ? code : EXIT_FAILURE);
 }
@@ -131,8 +132,9 @@ void call_handler(Communicator& comm, int code) {
 Ref<ErrorHandler> make_handler(MPIX_Comm_errhandler_function_x* function, MPIX_Destructor_function* destroy,
                                void* state) {
   if (function == nullptr) throw_null_pointer("function");
-  const std::shared_ptr<void> owned(
-      state, destroy != nullptr ? destroy : +[](void*) {});
+  const std::shared_ptr<void> owned(state, [destroy](void* unused) {
+    if (destroy != nullptr) progress::defer(destroy, unused);
+  });
   return make_ref<Handler>([function, owned](MPI_Comm comm, int code, const std::string&) {
     const progress::Unlocked unlocked;
     function(comm, code, owned.get());

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "binding.hpp"
+#include "descendant.hpp"
 #include "hang_report.hpp"
 #include "job.hpp"
 #include "output.hpp"
@@ -53,7 +54,9 @@ class Job {
         size_(size),
         parent_(size),
         binding_(plan_binding(cpus, size, options.bind_to)),
-        server_(size, crowded(size, binding_), [this](Ending ending) { end(std::move(ending)); }),
+        server_(
+            size, crowded(size, binding_), [this](Ending ending) { end(std::move(ending)); },
+            [this](std::size_t rank, pid_t pid) { watch_program(rank, pid); }),
         output_(options.tag_output) {}
 
   int run() {
@@ -98,12 +101,17 @@ class Job {
 
   void step() {
     const auto [streams, target] = output_.interests();
-    std::array<pollfd, 4> events{{{parent_.descriptor(), POLLIN}, {server_.descriptor(), POLLIN}, streams, target}};
+    std::array<pollfd, 5> events{{{parent_.descriptor(), POLLIN},
+                                  {server_.descriptor(), POLLIN},
+                                  {ended_programs_.descriptor(), POLLIN},
+                                  streams,
+                                  target}};
     const Clock::time_point next = std::min({time_out_at_, report_at_, terminate_at_, kill_at_, output_.deadline()});
     const auto wait = std::clamp<Clock::duration>(next - Clock::now(), 0s, 1h);
     ::poll(events.data(), events.size(), static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(wait).count()));
 
     if (events[1].revents != 0) server_.serve();
+    if (events[2].revents != 0) judge_wrapped_programs();
     if (events[0].revents != 0) {
       while (const int number = parent_.next_signal()) on_signal(number);
     }
@@ -143,10 +151,35 @@ class Job {
     ask_ranks_to_end(number);
   }
 
+  /// A wrapper script may outlive the MPI program that it runs, and it keeps the PMI socket open.
+  void watch_program(std::size_t rank, pid_t pid) {
+    if (const auto last = wrapped_.extract(rank)) ended_programs_.remove(last.mapped().descriptor());
+    if (pid == processes_[rank].pid) return;
+    Descendant program(pid);
+    if (program.descriptor() < 0) return;
+    ended_programs_.add(program.descriptor(), rank);
+    wrapped_.emplace(rank, std::move(program));
+  }
+
+  void judge_wrapped_programs() {
+    ended_programs_.visit_ready([this](std::size_t rank) {
+      const auto entry = wrapped_.extract(rank);
+      const Descendant& program = entry.mapped();
+      ended_programs_.remove(program.descriptor());
+      const int initializations = server_.initializations(rank);
+      server_.serve(rank);  // it may have said why
+      if (!server_.active(rank) || server_.initializations(rank) != initializations) return;
+      if (const std::optional<int> status = program.status()) return judge_exit(rank, program.pid(), *status);
+      if (!ending_) unexplained_ = rank;
+      end({EXIT_FAILURE, fmt::format("rank {} (pid {}) ended without calling MPI_Finalize", rank, program.pid())});
+    });
+  }
+
   void reap() {
+    judge_wrapped_programs();  // they know the cause better than their wrappers
     int status = 0;
     for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-      if (const auto rank = running_.extract(pid)) judge_exit(rank.mapped(), status);
+      if (const auto rank = running_.extract(pid)) judge_exit(rank.mapped(), pid, status);
     }
     if (running_.empty()) {
       time_out_at_ = never;
@@ -154,15 +187,16 @@ class Job {
     }
   }
 
-  void judge_exit(std::size_t rank, int status) {
+  void judge_exit(std::size_t rank, pid_t pid, int status) {
     server_.serve(rank);  // it may have said why
+    if (unexplained_ == rank && !asked_to_end_ && !rank_was_killed_ && status != 0) ending_.reset();
     if (WIFSIGNALED(status)) {
       const int number = WTERMSIG(status);
       // A rank that aborts over a lost connection can be heard from before the one whose death broke it.
       if (!asked_to_end_ && !rank_was_killed_) ending_.reset();
       rank_was_killed_ = true;
       end({status_for_signal(number),
-           fmt::format("rank {} (pid {}) was killed by {}", rank, processes_[rank].pid, describe_signal(number))});
+           fmt::format("rank {} (pid {}) was killed by {}", rank, pid, describe_signal(number))});
       return;
     }
     const int code = WEXITSTATUS(status);
@@ -266,6 +300,11 @@ class Job {
   std::vector<Process> processes_;                  // by rank
   std::unordered_map<pid_t, std::size_t> running_;  // the ranks not yet reaped
   std::optional<std::size_t> absentee_;             // of those that left in peace, the one with the fewest MPI_Inits
+
+  std::unordered_map<std::size_t, Descendant> wrapped_;  // by rank: MPI programs that a rank's own process has started
+  ReadySet ended_programs_;
+  std::optional<std::size_t>
+      unexplained_;  // the rank whose program ended the job for a cause that only its wrapper knows
 
   std::optional<Ending> ending_;
   std::optional<Ending> late_failure_;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include <boost/algorithm/hex.hpp>
+#include <sys/socket.h>
 
 #include <weft/framework/error.hpp>
 
@@ -32,12 +33,15 @@ std::string start_failure_message(int status, std::string_view reason) {
   return fmt::format("cmd=cannot_start status={}{}{}\n", status, reason_marker, reason);
 }
 
-PmiServer::PmiServer(std::size_t size, bool crowded, std::function<void(Ending)> end_job)
-    : size_(size), crowded_(crowded), end_job_(std::move(end_job)) {
+PmiServer::PmiServer(std::size_t size, bool crowded, std::function<void(Ending)> end_job,
+                     std::function<void(std::size_t, pid_t)> joined)
+    : size_(size), crowded_(crowded), end_job_(std::move(end_job)), joined_(std::move(joined)) {
   store_["PMI_process_mapping"] = fmt::format("(vector,(0,1,{}))", size);
 }
 
 void PmiServer::add_rank(Descriptor socket, int app_number) {
+  const int yes = 1;
+  checked(::setsockopt(socket.get(), SOL_SOCKET, SO_PASSCRED, &yes, sizeof yes), "set up a rank's socket");
   ready_.add(socket.get(), clients_.size());
   clients_.push_back({pmi::Connection(std::move(socket)), app_number});
 }
@@ -78,6 +82,7 @@ std::string PmiServer::answer(std::size_t rank, const pmi::Message& request) {
     if (request.number("pmi_version") != 1) throw Error("it asks for a version of PMI other than 1");
     if (client.active) throw Error("it calls MPI_Init again, in another process, with no MPI_Finalize in between");
     client.active = true;
+    joined_(rank, client.connection.writer());
     most_initializations_ = std::max(most_initializations_, ++client.initializations);
     return fmt::format("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0 kvsname={} {}={:d}\n", store_name,
                        pmi::crowded_key, crowded_);

@@ -26,8 +26,10 @@ std::string start_failure_message(int status, std::string_view reason);
 
 class PmiServer {
  public:
-  /// `end_job` is called when a rank aborts, cannot start, or breaks the protocol.
-  PmiServer(std::size_t size, bool crowded, std::function<void(Ending)> end_job);
+  /// `end_job` is called when a rank aborts, cannot start, or breaks the protocol. `joined` is told the rank and the
+  /// process of each MPI_Init, before that returns.
+  PmiServer(std::size_t size, bool crowded, std::function<void(Ending)> end_job,
+            std::function<void(std::size_t, pid_t)> joined);
 
   /// Ranks are added in order.
   void add_rank(Descriptor socket, int app_number);
@@ -72,6 +74,7 @@ class PmiServer {
   std::size_t size_;
   bool crowded_;
   std::function<void(Ending)> end_job_;
+  std::function<void(std::size_t, pid_t)> joined_;
   ReadySet ready_;
   std::vector<Client> clients_;
   std::unordered_map<std::string, std::string> store_;

@@ -1,12 +1,14 @@
 """Each way in which a job can end gives one reason and the right status. Job.end() checks that no process is left."""
 
 import os
+import re
 import signal
 import subprocess
 import unittest
 
 from support import MPIEXEC, Case, Job, Result, run, succeed
 
+LINUX = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 STAY = "echo ready $PMI_RANK $$; while :; do sleep 1; done"
 
 
@@ -19,6 +21,30 @@ class Endings(Case):
         job = Job(MPIEXEC, "-n", 4, "./rank", "wait")
         os.kill(job.ready(4)[3], signal.SIGKILL)
         self.assert_blames(job.end(), 137, r"rank 3 \(pid \d+\) was killed by signal 9")
+
+    def test_ranks_whose_connections_break_leave_the_last_word_to_mpiexec(self) -> None:
+        job = Job(MPIEXEC, "--mca", "btl", "self,tcp", "-n", 4, "./rank", "wait")
+        os.kill(job.ready(4)[1], signal.SIGKILL)
+        self.assert_ended(job.end(), 137, r"\Ampiexec: rank 1 .* signal 9 .*\n\Z")
+
+    def test_a_rank_is_missed_behind_a_wrapper_that_goes_on(self) -> None:
+        unreaped = '"$@" & exec sleep 600'
+        for wrapper in (unreaped, '"$@"; sleep 600', './rank > /dev/null; "$@"; sleep 600'):
+            with self.subTest(wrapper):
+                # Before Linux 6.15, a process that has been reaped leaves no cause behind.
+                knows_why = wrapper == unreaped or LINUX >= (6, 15)
+                unknown = (1, r"rank 1 \(pid \d+\) ended without calling MPI_Finalize")
+                command = (MPIEXEC, "-n", 3, "sh", "-c", wrapper, "sh", "./rank")
+                job = Job(*command, "wait")
+                pid = job.ready(3)[1]
+                os.kill(pid, signal.SIGKILL)
+                killed = (137, rf"rank 1 \(pid {pid}\) was killed by signal 9")
+                self.assert_blames(job.end(), *(killed if knows_why else unknown))
+                left = (5, "rank 1 exited with code 5 without")
+                self.assert_blames(run(*command, "leave", 5), *(left if knows_why else unknown))
+
+    def test_a_wrapper_may_go_on_after_its_program_has_finalized(self) -> None:
+        self.assertEqual(succeed(MPIEXEC, "-n", 2, "sh", "-c", "./rank >&2; sleep 0.3; echo more").output, "more\n" * 2)
 
     def test_an_abort_gives_its_code_and_keeps_unflushed_output(self) -> None:
         for code, status in ((7, 7), (0, 0), (256, 1), (-1, 255)):
