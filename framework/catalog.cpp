@@ -237,11 +237,13 @@ struct Catalog::State {
     }
   }
 
+  /// Once for each file, however many catalogs this process makes, and not at all if the launcher has warned.
   void warn_of_refusals() const {
+    static std::set<std::string> said;
     const char* const known = std::getenv(detail::launched_variable);
     for (const Refusal& refusal : refusals) {
       const bool reported = known != nullptr && std::string_view(known).find(refusal.path + ':') != std::string::npos;
-      if (!reported) log::warn_for_job(refusal.text());
+      if (!reported && said.insert(refusal.text()).second) log::warn_for_job(refusal.text());
     }
   }
 

@@ -41,6 +41,14 @@ def config(name: str, figure: int) -> str:
 
 
 class Benchmark(Case):
+    def test_a_refused_plugin_is_mentioned_once(self) -> None:
+        Path("plugins").mkdir()
+        Path("plugins/btl_junk.so").write_text("no library")
+        result = compare("--mca", "plugin_path", Path("plugins").resolve(), "--vary", FIGURE, 2000, 3000, "--rounds", 2,
+                         *PRINT_FIGURE)  # fmt: skip
+        self.assertEqual(result.errors.count("warning: "), 1, result)
+        self.assertIn("btl_junk.so", result.errors)
+
     def test_variants_are_the_product_and_say_what_they_used(self) -> None:
         result = compare("--vary", "pml", "ob1", "dr", "--vary", "btl", "self,sm", "self,tcp", "--rounds", 2,
                          "--mca", "btl_tcp_if_include", "lo", "--rows", "latency:8,4K", "bandwidth:64K", "--svg")
