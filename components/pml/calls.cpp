@@ -16,8 +16,7 @@ Message* find(const Route& from, Patience patience) {
   Message* message = selected->find(pattern);
   if (message == nullptr && patience == Patience::test) {
     last_missed_probe = {.context = from.context.id(), .peer = peer};
-    progress::poll_politely();
-    message = selected->find(pattern);
+    if (progress::poll_politely()) message = selected->find(pattern);
   } else if (message == nullptr) {
     progress::wait_until([&] { return (message = selected->find(pattern)) != nullptr || failure() != nullptr; },
                          {.context = from.context.id(), .peer = peer, .tag = from.tag});

@@ -26,7 +26,8 @@ class Registration {
 std::size_t poll();
 
 /// Polls on behalf of a test or probe that the program may be calling in a loop, so it yields now and then if idle.
-void poll_politely();
+/// Returns whether anything happened.
+bool poll_politely();
 
 /// What a wait is for, to be told if the job hangs: a request, a message, or a rank's part in a collective.
 struct Subject {

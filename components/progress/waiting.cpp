@@ -230,7 +230,7 @@ std::vector<Blocked> blocked_threads() {
   return threads;
 }
 
-void poll_politely() {
+bool poll_politely() {
   static constinit std::uint32_t idle_polls = 0;
   constexpr std::uint32_t yield_period = 1024;
   if (poll() > 0) {
@@ -239,6 +239,7 @@ void poll_politely() {
     yield();
   }
   flush();
+  return idle_polls == 0;
 }
 
 bool crowded() noexcept { return is_crowded; }
