@@ -98,6 +98,40 @@ static void any_and_some(void) {
   }
 }
 
+/* Between calls, requests move within and among long arrays, handles come back for new requests, and lengths change. */
+static void changing_arrays(void) {
+  enum { ARRAYS = 12, PLACES = 80 };
+  static MPI_Request requests[ARRAYS * PLACES];
+  static int done[ARRAYS * PLACES];
+  struct Job job = {0, MPI_SUCCESS};
+  int indices[PLACES];
+  MPI_Status statuses[PLACES];
+  srand(1);
+  for (int i = 0; i < LENGTH(requests); i++) requests[i] = MPI_REQUEST_NULL;
+  for (int step = 0; step < 60000; step++) {
+    const int in_use = (step / 5000 + 1) * PLACES, a = rand() % in_use, b = rand() % in_use;
+    const MPI_Request moved = requests[a];
+    const int was_done = done[a];
+    requests[a] = requests[b], done[a] = done[b], requests[b] = moved, done[b] = was_done;
+    if (requests[a] == MPI_REQUEST_NULL) {
+      MPI_Grequest_start(query_job, free_job, cancel_job, &job, &requests[a]);
+    } else if (!done[a]) {
+      MPI_Grequest_complete(requests[a]), done[a] = 1;
+    }
+    const int first = rand() % in_use / PLACES * PLACES, n = rand() % 4 == 0 ? rand() % PLACES : PLACES;
+    int active = 0, complete = 0, form = rand() % FORMS;
+    for (int i = first; i < first + n; i++) active += requests[i] != MPI_REQUEST_NULL, complete += done[i];
+    if (active > 0 && complete == 0) form = form <= TEST_ANY ? TEST_ANY : TEST_SOME;
+    const int count = complete_in(form, n, &requests[first], indices, statuses);
+    REQUIRE(count == (active == 0 ? MPI_UNDEFINED : form <= TEST_ANY ? complete > 0 : complete));
+    for (int i = 0; i < count; i++) REQUIRE(done[first + indices[i]]-- == 1);
+  }
+  for (int i = 0; i < LENGTH(requests); i++) {
+    if (requests[i] != MPI_REQUEST_NULL && !done[i]) MPI_Grequest_complete(requests[i]);
+    MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+  }
+}
+
 /* Testall changes nothing until all are complete, and the get_status calls change nothing even then. */
 static void looking_without_taking(void) {
   int values[2], flag, index, count, indices[3];
@@ -176,7 +210,7 @@ static void status_fields(void) {
 
 static const struct Case CASES[] = {
     CASE(any_and_some, 2),  CASE(looking_without_taking, 1), CASE(errors_in_statuses, 1), CASE(failed_tests, 1),
-    CASE(status_fields, 1), CASE(inactive_requests, 2),      CASE(grequest_free, 1),
+    CASE(status_fields, 1), CASE(inactive_requests, 2),      CASE(grequest_free, 1),      CASE(changing_arrays, 1),
 };
 
 int main(int argc, char** argv) { return RUN_CASES(CASES); }

@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <utility>
 
 #include <weft/api/abi/error_handling.hpp>
 #include <weft/api/abi/generalized.hpp>
 #include <weft/api/abi/requests.hpp>
+#include <weft/api/abi/watchlist.hpp>
 #include <weft/progress/lock.hpp>
 
 namespace weft::api {
@@ -91,116 +91,79 @@ class Statuses {
   std::optional<Failure> first_failure_;
 };
 
-/// Where the latest completions stood in the long arrays that were searched, so that the next search or a wait need
-/// not go through thousands of requests. All arrays share it, so an entry is a hint, to be checked.
-class Completions {
- public:
-  void watch(Request& request, std::size_t index) noexcept {
-    request.on_completion(record, reinterpret_cast<void*>(index));
-  }
+constinit Immortal<Watchlists> watchlists;
 
-  /// The next entry from `cursor` on that is complete in `handles`.
-  std::optional<std::size_t> find(RequestHandles handles, std::uint64_t& cursor) const noexcept {
-    if (has_lost(cursor)) cursor = recorded_ - capacity;
-    while (cursor < recorded_) {
-      const std::size_t index = indices_[cursor++ % capacity];
-      if (index < handles.size() && state_of(handles[index]) == State::complete) return index;
-    }
-    return std::nullopt;
-  }
-
-  bool has_lost(std::uint64_t cursor) const noexcept { return recorded_ - cursor > capacity; }
-  std::uint64_t end() const noexcept { return recorded_; }
-
-  /// The first entry that no search has looked at.
-  std::uint64_t unread = 0;
-  /// Where the next pass over a long array begins, since neighbours tend to complete together.
-  std::size_t resume_at = 0;
-
- private:
-  static constexpr std::size_t capacity = 4096;
-  static void record(Request& request, void* index) noexcept;
-
-  std::uint64_t recorded_ = 0;
-  std::array<std::uint32_t, capacity> indices_{};
-};
-
-constinit Completions completions;
-
-void Completions::record(Request& /*request*/, void* index) noexcept {
-  completions.indices_[completions.recorded_++ % capacity] = reinterpret_cast<std::uintptr_t>(index);
-}
-
-/// Looks for one complete request in an array.
+/// Looks for complete requests in an array.
 class Search {
  public:
   explicit Search(RequestHandles handles) noexcept : handles_(handles) {}
 
-  /// Nothing if no request is active, or if none is complete and this is a test.
-  std::optional<std::size_t> run(pml::Patience patience) {
-    is_long() ? check_in_stretches() : check(0, handles_.size());
-    if (!found_ && any_pending_) {
-      if (patience == pml::Patience::wait) {
-        progress::wait_until([this] { return look_again(); });
-      } else {
-        progress::poll_politely();
-        look_again();
-      }
-    }
-    progress::flush();
-    return found_;
+  std::optional<std::size_t> find_one() {
+    begin_pass();
+    const std::size_t first = list_ != nullptr ? std::min(list_->likeliest, handles_.size()) : 0;
+    std::optional<std::size_t> found = next_complete(first, handles_.size());
+    if (!found) found = next_complete(0, first);
+    if (found && list_ != nullptr) list_->likeliest = *found + 1;
+    return found;
   }
 
-  bool any_pending() const noexcept { return any_pending_; }
+  /// Returns how many there are.
+  std::size_t find_all(std::span<int> indices) {
+    begin_pass();
+    std::size_t count = 0;
+    for (auto found = next_complete(0, handles_.size()); found; found = next_complete(*found + 1, handles_.size())) {
+      indices[count++] = static_cast<int>(*found);
+    }
+    return count;
+  }
+
+  // These follow a pass that found nothing.
+
+  bool any_pending() const noexcept { return list_ != nullptr ? list_->any_pending() : any_pending_; }
+
+  std::size_t wait_for_one() {
+    std::optional<std::size_t> found;
+    std::uint64_t completions = watchlists->completions();
+    progress::wait_until([&] {
+      const bool unchanged = std::exchange(completions, watchlists->completions()) == watchlists->completions();
+      if (!found && (list_ == nullptr || !unchanged)) found = look_again();
+      return found.has_value();
+    });
+    return *found;
+  }
 
  private:
-  /// Looking through this many requests costs less than watching them.
-  static constexpr std::size_t stretch = 64;
-  bool is_long() const noexcept { return handles_.size() > stretch; }
+  /// Visiting this many requests costs less than watching them.
+  static constexpr std::size_t few = 16;
 
-  void check(std::size_t begin, std::size_t end) {
-    for (std::size_t index = begin; index < end && !found_; ++index) {
+  void begin_pass() { list_ = handles_.size() > few ? &watchlists->list_for(handles_) : nullptr; }
+
+  std::optional<std::size_t> next_complete(std::size_t index, std::size_t end) {
+    for (; (index = list_ != nullptr ? list_->next_change(handles_, index, end) : index) < end; ++index) {
       Request* request = find_request(handles_[index], element_name);
       const State state = state_of(handles_[index], request);
-      if (state == State::complete) found_ = index;
-      if (state != State::pending) continue;
-      any_pending_ = true;
-      if (is_long()) completions.watch(*request, index);
+      if (list_ != nullptr) {
+        state == State::pending ? watchlists->watch(*request, *list_, index) : list_->set(index, MPI_REQUEST_NULL);
+      }
+      if (state == State::complete) return index;
+      any_pending_ |= state == State::pending;
     }
+    return std::nullopt;
   }
 
-  /// Polls between stretches, so that a message for a request that is watched already need not wait for the rest.
-  void check_in_stretches() {
-    std::size_t& position = completions.resume_at;
-    cursor_ = completions.end();
-    found_ = completions.find(handles_, completions.unread);
-    for (std::size_t left = handles_.size(); left > 0 && !found_;) {
-      if (position >= handles_.size()) position = 0;
-      const std::size_t length = std::min({stretch, left, handles_.size() - position});
-      check(position, position + length);
-      position = found_ ? *found_ + 1 : position + length;
-      left -= length;
-      if (!found_ && progress::poll() > 0) found_ = completions.find(handles_, completions.unread);
+  /// Takes only a hint from the list, which another thread may have taken over.
+  std::optional<std::size_t> look_again() const noexcept {
+    const auto is_done = [](MPI_Request handle) { return state_of(handle) == State::complete; };
+    if (list_ != nullptr && list_->likeliest < handles_.size() && is_done(handles_[list_->likeliest])) {
+      return list_->likeliest;
     }
-  }
-
-  bool look_again() noexcept {
-    if (found_) return true;
-    if (is_long() && !completions.has_lost(cursor_)) {
-      found_ = completions.find(handles_, cursor_);
-    } else {
-      cursor_ = completions.end();
-      const auto complete = std::find_if(handles_.begin(), handles_.end(),
-                                         [](MPI_Request handle) { return state_of(handle) == State::complete; });
-      if (complete != handles_.end()) found_ = complete - handles_.begin();
-    }
-    return found_.has_value();
+    const auto found = std::ranges::find_if(handles_, is_done);
+    return found != handles_.end() ? std::optional<std::size_t>(found - handles_.begin()) : std::nullopt;
   }
 
   RequestHandles handles_;
-  std::optional<std::size_t> found_;
+  Watchlists::List* list_ = nullptr;  // null for a short array
   bool any_pending_ = false;
-  std::uint64_t cursor_ = 0;
 };
 
 /// Null for a send that finished at once.
@@ -254,9 +217,18 @@ void test_all(RequestHandles handles, int& flag, MPI_Status* statuses, Reading r
 void complete_any(RequestHandles handles, int& index, int& flag, MPI_Status* status, pml::Patience patience,
                   Reading reading) {
   Search search(handles);
-  const std::optional<std::size_t> found = search.run(patience);
+  std::optional<std::size_t> found = search.find_one();
+  const bool active = found || search.any_pending();
+  if (active && !found) {
+    if (patience == pml::Patience::wait) {
+      found = search.wait_for_one();
+    } else if (progress::poll_politely()) {
+      found = search.find_one();
+    }
+  }
+  progress::flush();
   index = found ? static_cast<int>(*found) : MPI_UNDEFINED;
-  flag = found || !search.any_pending() ? 1 : 0;
+  flag = found || !active ? 1 : 0;
   if (!found) {
     if (flag != 0) write_empty_status(status);
     return;
@@ -270,25 +242,18 @@ void complete_any(RequestHandles handles, int& index, int& flag, MPI_Status* sta
 void complete_some(RequestHandles handles, int& count, std::span<int> indices, MPI_Status* statuses,
                    pml::Patience patience, Reading reading) {
   // The poll comes first, so that a request that is always complete cannot keep the others from completing.
-  if (patience == pml::Patience::test) {
-    progress::poll_politely();
-    progress::flush();
-  } else {
-    progress::poll();
-    Search(handles).run(patience);
+  patience == pml::Patience::test ? progress::poll_politely() : progress::poll();
+  progress::flush();
+  Search search(handles);
+  std::size_t completed = search.find_all(indices);
+  const bool active = completed > 0 || search.any_pending();
+  if (active && completed == 0 && patience == pml::Patience::wait) {
+    search.wait_for_one();
+    completed = search.find_all(indices);
   }
+  count = active ? static_cast<int>(completed) : MPI_UNDEFINED;
   Statuses results(statuses, reading);
-  std::size_t completed = 0;
-  bool any_active = false;
-  for (std::size_t i = 0; i < handles.size(); ++i) {
-    Request* request = find_request(handles[i], element_name);
-    const State state = state_of(handles[i], request);
-    any_active |= state != State::idle;
-    if (state != State::complete) continue;
-    indices[completed++] = static_cast<int>(i);
-    results.add(handles[i], request, i);
-  }
-  count = any_active ? static_cast<int>(completed) : MPI_UNDEFINED;
+  for (const int i : indices.first(completed)) results.add(handles[i], find_request(handles[i], element_name), i);
   results.throw_any_failure();
 }
 
