@@ -54,6 +54,8 @@ static void memory(void) {
   return_errors();
   MPI_Info_create(&hints);
   MPI_Info_set(hints, "mpi_minimum_memory_alignment", "8192");
+  REQUIRE(MPI_Alloc_mem(100, MPI_INFO_NULL, &base) == MPI_SUCCESS && MPI_Free_mem(base) == MPI_SUCCESS);
+  REQUIRE_ERROR(MPI_ERR_BASE, MPI_Free_mem(base));
   REQUIRE(MPI_Alloc_mem(100, hints, &base) == MPI_SUCCESS && (uintptr_t)base % 8192 == 0);
   memset(base, 1, 100);
   REQUIRE_ERROR(MPI_ERR_BASE, MPI_Free_mem(base + 1));
