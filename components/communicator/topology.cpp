@@ -11,8 +11,10 @@ namespace {
 
 /// Brings a coordinate into its dimension, or gives proc_null if it lies beyond an edge.
 int wrap(std::int64_t coordinate, Grid::Dimension dimension) {
-  if (!dimension.periodic && (coordinate < 0 || coordinate >= dimension.extent)) return proc_null;
-  return static_cast<int>((coordinate % dimension.extent + dimension.extent) % dimension.extent);
+  if (coordinate >= 0 && coordinate < dimension.extent) return static_cast<int>(coordinate);
+  if (!dimension.periodic) return proc_null;
+  const auto rest = static_cast<int>(coordinate % dimension.extent);
+  return rest < 0 ? rest + dimension.extent : rest;
 }
 
 /// Finds the factors of a number with the least difference between the largest and the smallest, by branch and bound.
@@ -94,10 +96,11 @@ Grid::Grid(std::vector<Dimension> dimensions, int available)
   }
 }
 
-std::vector<int> Grid::coordinates(int rank) const {
-  std::vector<int> result(dimensions_.size());
-  for (std::size_t i = 0; i < result.size(); ++i) result[i] = rank / strides_[i] % dimensions_[i].extent;
-  return result;
+void Grid::locate(int rank, std::span<int> coordinates) const noexcept {
+  for (std::size_t i = 0; i < strides_.size(); ++i) {
+    coordinates[i] = rank / strides_[i];
+    rank %= strides_[i];
+  }
 }
 
 int Grid::rank_at(std::span<const int> coordinates) const {
@@ -120,7 +123,8 @@ int Grid::shifted(int rank, int dimension, std::int64_t distance) const {
 }
 
 std::vector<int> Grid::slice_through(int rank, std::span<const int> kept) const {
-  const std::vector<int> own = coordinates(rank);
+  std::vector<int> own(dimensions_.size());
+  locate(rank, own);
   std::vector<int> ranks{rank};
   for (std::size_t i = 0; i < dimensions_.size(); ++i) {
     if (kept[i] == 0 || dimensions_[i].extent == 1) continue;

@@ -21,7 +21,8 @@ class Grid {
   const std::vector<Dimension>& dimensions() const noexcept { return dimensions_; }
   int size() const noexcept { return size_; }
 
-  std::vector<int> coordinates(int rank) const;
+  /// Gives a coordinate for each dimension.
+  void locate(int rank, std::span<int> coordinates) const noexcept;
   /// Throws if a coordinate is beyond the edge of a dimension that is not periodic.
   int rank_at(std::span<const int> coordinates) const;
   /// The rank that is `distance` places on along a dimension; proc_null beyond the edge.

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <map>
 #include <tuple>
-#include <vector>
 
 #include <weft/core/mpi_error.hpp>
 #include <weft/core/ranks.hpp>
 #include <weft/datatype/builder.hpp>
 #include <weft/datatype/constructors.hpp>
+#include <weft/datatype/recipe.hpp>
 
 namespace weft::datatype {
 namespace {
@@ -15,6 +15,12 @@ namespace {
 TypeMap made_of(const Datatype& old, TypeMap map) {
   if (map.shape.size != 0) map.signature.push_back({&old, map.shape.size / old.map().shape.size});
   return map;
+}
+
+/// Evenly spaced instances of a map, without a signature.
+TypeMap repeat(const TypeMap& element, std::ptrdiff_t stride, std::ptrdiff_t count) {
+  if (count == 1 && element.shape.size != 0) return {element.shape, element.placement, {}, element.basis};
+  return Builder().add(element, 0, stride, count).finish();
 }
 
 TypeMap with_bounds(TypeMap map, std::ptrdiff_t lower_bound, std::ptrdiff_t extent) {
@@ -33,16 +39,18 @@ struct Slice {
   std::ptrdiff_t remainder = 0;
 };
 
-TypeMap slice_array(std::vector<Slice> slices, Order order, const Datatype& old) {
+using Slices = Few<Slice, 4>;
+
+TypeMap slice_array(Slices& slices, Order order, const Datatype& old) {
   if (slices.empty()) throw MpiError(ErrorClass::dims, "an array needs at least one dimension");
   if (order == Order::c) std::reverse(slices.begin(), slices.end());  // the fastest dimension first
-  TypeMap inner = contiguous(1, old);
+  TypeMap inner = repeat(old.map(), 0, 1);
   std::ptrdiff_t step = old.extent();
   for (const Slice& slice : slices) {
     const std::ptrdiff_t next_step = checked_product(slice.size, step);  // which bounds the products below
     Builder builder;
     if (slice.blocks != 0) {
-      const TypeMap block = Builder().add(inner, 0, step, slice.length).finish();
+      const TypeMap block = repeat(inner, step, slice.length);
       builder.add(block, slice.start * step, slice.period * step, slice.blocks);
     }
     if (slice.remainder != 0) builder.add(inner, (slice.size - slice.remainder) * step, step, slice.remainder);
@@ -115,15 +123,11 @@ TypeMap contiguous(std::ptrdiff_t count, const Datatype& old) { return Builder()
 TypeMap vector(std::ptrdiff_t count, std::ptrdiff_t length, std::ptrdiff_t stride, std::ptrdiff_t unit,
                const Datatype& old) {
   const std::ptrdiff_t step = count > 1 ? checked_product(stride, unit) : 0;
-  return made_of(old, Builder().add(contiguous(length, old), 0, step, count).finish());
+  return made_of(old, repeat(repeat(old.map(), old.extent(), length), step, count));
 }
 
 TypeMap indexed(Numbers lengths, Numbers displacements, std::ptrdiff_t unit, const Datatype& old) {
-  Builder builder;
-  for (std::size_t i = 0; i < displacements.size(); ++i) {
-    builder.add_member(old, checked_product(displacements[i], unit), lengths[lengths.size() == 1 ? 0 : i]);
-  }
-  return builder.finish();
+  return Builder().add_blocks(old, lengths, displacements, unit).finish();
 }
 
 TypeMap structure(Numbers lengths, Numbers displacements, std::span<Datatype* const> types) {
@@ -133,11 +137,11 @@ TypeMap structure(Numbers lengths, Numbers displacements, std::span<Datatype* co
 }
 
 TypeMap resized(const Datatype& old, std::ptrdiff_t lower_bound, std::ptrdiff_t extent) {
-  return with_bounds(contiguous(1, old), lower_bound, extent);
+  return with_bounds(made_of(old, repeat(old.map(), 0, 1)), lower_bound, extent);
 }
 
 TypeMap subarray(Numbers sizes, Numbers subsizes, Numbers starts, Order order, const Datatype& old) {
-  std::vector<Slice> slices;
+  Slices slices;
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     if (sizes[i] < 1 || subsizes[i] < 0 || starts[i] < 0 || subsizes[i] > sizes[i] - starts[i]) {
       throw MpiError(ErrorClass::arg, "dimension {} has size {}, so {} elements from {} on are not a part of it", i,
@@ -145,13 +149,13 @@ TypeMap subarray(Numbers sizes, Numbers subsizes, Numbers starts, Order order, c
     }
     slices.push_back({sizes[i], starts[i], subsizes[i]});
   }
-  return slice_array(std::move(slices), order, old);
+  return slice_array(slices, order, old);
 }
 
 TypeMap darray(int processes, int rank, std::span<const Dealing> dimensions, Order order, const Datatype& old) {
   if (rank < 0 || rank >= processes) throw MpiError(ErrorClass::rank, "rank {} is not one of {}", rank, processes);
   const auto misfit = [&] { return MpiError(ErrorClass::arg, "the grid does not have {} processes", processes); };
-  std::vector<Slice> slices;
+  Slices slices;
   int later = processes;  // in the dimensions still to come; the grid is in row-major order whatever the array's
   for (const Dealing& dealing : dimensions) {
     if (dealing.processes < 1 || later % dealing.processes != 0) throw misfit();
@@ -159,7 +163,7 @@ TypeMap darray(int processes, int rank, std::span<const Dealing> dimensions, Ord
     slices.push_back(deal(dealing, rank / later % dealing.processes, slices.size()));
   }
   if (later != 1) throw misfit();
-  return slice_array(std::move(slices), order, old);
+  return slice_array(slices, order, old);
 }
 
 Datatype& match_size(TypeClass type_class, int size) {

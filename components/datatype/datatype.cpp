@@ -3,52 +3,57 @@
 
 #include <weft/core/mpi_error.hpp>
 #include <weft/datatype/builder.hpp>
-#include <weft/datatype/datatype.hpp>
+#include <weft/datatype/recipe.hpp>
 
 namespace weft::datatype {
-namespace {
 
-void refuse_if(bool overflowed) {
-  if (overflowed) throw MpiError(ErrorClass::value_too_large, "the datatype's size or bounds do not fit in 63 bits");
-}
-
-}  // namespace
-
-std::ptrdiff_t checked_sum(std::ptrdiff_t a, std::ptrdiff_t b) {
-  refuse_if(__builtin_add_overflow(a, b, &a));
-  return a;
-}
-
-std::ptrdiff_t checked_difference(std::ptrdiff_t a, std::ptrdiff_t b) {
-  refuse_if(__builtin_sub_overflow(a, b, &a));
-  return a;
-}
-
-std::ptrdiff_t checked_product(std::ptrdiff_t a, std::ptrdiff_t b) {
-  refuse_if(__builtin_mul_overflow(a, b, &a));
-  return a;
-}
-
-std::ptrdiff_t Shape::lower_bound() const noexcept {
-  if (lower_marker) return *lower_marker;
-  return upper_marker ? std::min(data_begin, *upper_marker) : data_begin;
+void throw_overflow() {
+  throw MpiError(ErrorClass::value_too_large, "the datatype's size or bounds do not fit in 63 bits");
 }
 
 std::ptrdiff_t Shape::extent() const {
   if (upper_marker) return checked_difference(*upper_marker, lower_bound());
   const std::ptrdiff_t span = checked_difference(data_end, lower_bound());
-  return checked_sum(span, (alignment - span % alignment) % alignment);
+  return checked_sum(span, (alignment - (span & (alignment - 1))) & (alignment - 1));
 }
 
 Builder& Builder::add(const TypeMap& element, std::ptrdiff_t displacement, std::ptrdiff_t stride,
                       std::ptrdiff_t count) {
   if (count == 0) return *this;
+  const std::ptrdiff_t last = checked_sum(displacement, checked_product(count - 1, stride));
+  enclose(element, std::min(displacement, last), std::max(displacement, last), count);
+  compiler_.add(element.placement, displacement, stride, static_cast<std::size_t>(count));
+  return *this;
+}
+
+Builder& Builder::add_blocks(const Datatype& type, Numbers lengths, Numbers displacements, std::ptrdiff_t unit) {
+  const auto length_of = [&](std::size_t block) { return lengths[lengths.size() == 1 ? 0 : block]; };
+  std::ptrdiff_t lowest = std::numeric_limits<std::ptrdiff_t>::max();
+  std::ptrdiff_t highest = std::numeric_limits<std::ptrdiff_t>::min();
+  std::ptrdiff_t count = 0;
+  for (std::size_t i = 0; i < displacements.size(); ++i) {
+    const std::ptrdiff_t first = checked_product(displacements[i], unit);
+    if (length_of(i) == 0) continue;
+    const std::ptrdiff_t last = checked_sum(first, checked_product(length_of(i) - 1, type.extent()));
+    lowest = std::min(lowest, std::min(first, last));
+    highest = std::max(highest, std::max(first, last));
+    if (type.size() != 0) count = checked_sum(count, length_of(i));
+  }
+  if (lowest <= highest) enclose(type.map(), lowest, highest, count);
+  if (count == 0) return *this;
+
+  compiler_.reserve(displacements.size());
+  for (std::size_t i = 0; i < displacements.size(); ++i) {
+    compiler_.add(type.map().placement, displacements[i] * unit, type.extent(), static_cast<std::size_t>(length_of(i)));
+  }
+  if (map_.signature.empty() || map_.signature.back().type != &type) map_.signature.push_back({&type, 0});
+  map_.signature.back().count += count;
+  return *this;
+}
+
+void Builder::enclose(const TypeMap& element, std::ptrdiff_t lowest, std::ptrdiff_t highest, std::ptrdiff_t count) {
   const Shape& part = element.shape;
   Shape& whole = map_.shape;
-  const std::ptrdiff_t last = checked_sum(displacement, checked_product(count - 1, stride));
-  const std::ptrdiff_t lowest = std::min(displacement, last);
-  const std::ptrdiff_t highest = std::max(displacement, last);
-
   if (part.lower_marker) {
     const std::ptrdiff_t marker = checked_sum(lowest, *part.lower_marker);
     whole.lower_marker = std::min(whole.lower_marker.value_or(marker), marker);
@@ -57,7 +62,7 @@ Builder& Builder::add(const TypeMap& element, std::ptrdiff_t displacement, std::
     const std::ptrdiff_t marker = checked_sum(highest, *part.upper_marker);
     whole.upper_marker = std::max(whole.upper_marker.value_or(marker), marker);
   }
-  if (part.size == 0) return *this;
+  if (part.size == 0) return;
 
   const bool first = whole.size == 0;
   const std::ptrdiff_t begin = checked_sum(lowest, part.data_begin);
@@ -70,16 +75,6 @@ Builder& Builder::add(const TypeMap& element, std::ptrdiff_t displacement, std::
   whole.elements += count * part.elements;
   whole.alignment = std::max(whole.alignment, part.alignment);
   map_.basis = first || map_.basis == element.basis ? element.basis : std::nullopt;
-  compiler_.add(element.placement, displacement, stride, static_cast<std::size_t>(count));
-  return *this;
-}
-
-Builder& Builder::add_member(const Datatype& type, std::ptrdiff_t displacement, std::ptrdiff_t count) {
-  add(type.map(), displacement, type.extent(), count);
-  if (count == 0 || type.size() == 0) return *this;
-  if (map_.signature.empty() || map_.signature.back().type != &type) map_.signature.push_back({&type, 0});
-  map_.signature.back().count += count;
-  return *this;
 }
 
 TypeMap Builder::finish() {

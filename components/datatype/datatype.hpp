@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -16,19 +17,23 @@ namespace weft::datatype {
 
 class Datatype;
 class Layout;
+struct Recipe;
 
 /// The sums and bounds of a type map.
 struct Shape {
   std::ptrdiff_t size = 0;
   std::ptrdiff_t external_size = 0;  // in external32
   std::ptrdiff_t elements = 0;       // basic ones, of which a pair has two
-  std::ptrdiff_t alignment = 1;
-  std::ptrdiff_t data_begin = 0;  // both 0 if there is no data
+  std::ptrdiff_t alignment = 1;      // a power of two
+  std::ptrdiff_t data_begin = 0;     // both 0 if there is no data
   std::ptrdiff_t data_end = 0;
   std::optional<std::ptrdiff_t> lower_marker;
   std::optional<std::ptrdiff_t> upper_marker;
 
-  std::ptrdiff_t lower_bound() const noexcept;
+  std::ptrdiff_t lower_bound() const noexcept {
+    if (lower_marker) return *lower_marker;
+    return upper_marker ? std::min(data_begin, *upper_marker) : data_begin;
+  }
   /// Without an upper marker, it is rounded up to the alignment. Throws if it overflows.
   std::ptrdiff_t extent() const;
 };
@@ -43,34 +48,6 @@ struct Placement {
 struct Member {
   Ref<const Datatype> type;
   std::ptrdiff_t count;
-};
-
-enum class Combiner : std::uint8_t {
-  named,
-  dup,
-  contiguous,
-  vector,
-  hvector,
-  indexed,
-  hindexed,
-  indexed_block,
-  hindexed_block,
-  struct_,
-  subarray,
-  darray,
-  f90_real,
-  f90_complex,
-  f90_integer,
-  resized,
-};
-
-/// The call that made a type, with its arguments sorted as MPI_Type_get_contents returns them.
-struct Recipe {
-  Combiner combiner = Combiner::named;
-  std::vector<int> integers;
-  std::vector<std::ptrdiff_t> addresses;
-  std::vector<std::ptrdiff_t> large_counts;
-  std::vector<Ref<const Datatype>> types;
 };
 
 /// All that a datatype says about memory.

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include <weft/datatype/buffer.hpp>
 #include <weft/datatype/layout.hpp>
@@ -8,8 +9,6 @@
 namespace weft::datatype {
 namespace {
 
-/// A record of up to this many runs is kept flat, however it was nested, so that an array of it is one loop.
-constexpr std::size_t flat_record_runs = 32;
 /// Each entry of a longer list is flattened if it has up to this many.
 constexpr std::size_t flat_entry_runs = 4;
 
@@ -22,7 +21,7 @@ class Solid final : public Layout {
     mover.strided(memory, stride, packed, size(), size(), count);
   }
 
-  void list_runs(std::ptrdiff_t origin, std::vector<Run>& runs) const override { append(runs, {origin, size()}); }
+  void list_runs(std::ptrdiff_t origin, Runs& runs) const override { append(runs, {origin, size()}); }
 
  private:
   void move_part(const Mover& mover, std::byte* memory, std::size_t offset, std::byte* packed,
@@ -47,7 +46,7 @@ class Loop final : public Layout {
     }
   }
 
-  void list_runs(std::ptrdiff_t origin, std::vector<Run>& runs) const override { array_.list_runs(origin, runs); }
+  void list_runs(std::ptrdiff_t origin, Runs& runs) const override { array_.list_runs(origin, runs); }
 
  private:
   void move_part(const Mover& mover, std::byte* memory, std::size_t offset, std::byte* packed,
@@ -60,8 +59,10 @@ class Loop final : public Layout {
 
 class Sequence final : public Layout {
  public:
-  Sequence(std::vector<Array> arrays, std::vector<std::size_t> starts, std::size_t run_count) noexcept
-      : Layout(starts.back(), run_count), arrays_(std::move(arrays)), starts_(std::move(starts)) {}
+  Sequence(std::span<const Array> arrays, std::size_t size, std::size_t run_count)
+      : Layout(size, run_count), arrays_(arrays.begin(), arrays.end()), starts_(arrays.size() + 1) {
+    for (std::size_t i = 0; i < arrays.size(); ++i) starts_[i + 1] = starts_[i] + arrays[i].size();
+  }
 
   void move_whole(const Mover& mover, std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
                   std::size_t count) const noexcept override {
@@ -70,7 +71,7 @@ class Sequence final : public Layout {
     }
   }
 
-  void list_runs(std::ptrdiff_t origin, std::vector<Run>& runs) const override {
+  void list_runs(std::ptrdiff_t origin, Runs& runs) const override {
     for (const Array& array : arrays_) array.list_runs(origin, runs);
   }
 
@@ -96,7 +97,7 @@ class Sequence final : public Layout {
   std::vector<std::size_t> starts_;  // where each array begins when packed, and then the size
 };
 
-bool evenly_spaced(const std::vector<Run>& runs) noexcept {
+bool evenly_spaced(const Runs& runs) noexcept {
   const auto breaks_pattern = [stride = runs[1].offset - runs[0].offset](const Run& run, const Run& next) {
     return next.size != run.size || next.offset - run.offset != stride;
   };
@@ -104,25 +105,17 @@ bool evenly_spaced(const std::vector<Run>& runs) noexcept {
 }
 
 // Every layout's origin is its first packed byte, so that all offsets lie within the bounds that have been checked.
-Array compile_runs(std::vector<Run> runs) {
+Array compile_runs(Runs& runs) {
   if (runs.size() == 1) return {run_layout(runs[0]), 0, 1};
   if (runs.size() > flat_record_runs && evenly_spaced(runs)) {
     return {run_layout(runs[0]), runs[1].offset - runs[0].offset, runs.size()};
   }
   const std::ptrdiff_t origin = runs[0].offset;
   for (Run& run : runs) run.offset -= origin;
-  return {{origin, std::make_shared<RunList>(runs)}, 0, 1};
+  return {{origin, std::make_shared<RunList>(std::span(runs.data(), runs.size()))}, 0, 1};
 }
 
 }  // namespace
-
-void append(std::vector<Run>& runs, Run run) {
-  if (!runs.empty() && runs.back().offset + static_cast<std::ptrdiff_t>(runs.back().size) == run.offset) {
-    runs.back().size += run.size;
-  } else {
-    runs.push_back(run);
-  }
-}
 
 void Layout::move(const Mover& mover, std::byte* memory, std::ptrdiff_t stride, std::size_t offset, std::byte* packed,
                   std::size_t length) const noexcept {
@@ -140,7 +133,7 @@ void Layout::move(const Mover& mover, std::byte* memory, std::ptrdiff_t stride, 
   if (tail != 0) move_part(mover, displace(memory, stride, whole), 0, packed + (length - tail), tail);
 }
 
-void Array::list_runs(std::ptrdiff_t origin, std::vector<Run>& runs) const {
+void Array::list_runs(std::ptrdiff_t origin, Runs& runs) const {
   for (std::size_t i = 0; i < count; ++i) {
     first.layout->list_runs(origin + first.offset + static_cast<std::ptrdiff_t>(i) * stride, runs);
   }
@@ -165,24 +158,25 @@ void LayoutCompiler::add(const Placement& element, std::ptrdiff_t displacement, 
 }
 
 void LayoutCompiler::close_runs() {
-  if (!runs_.empty()) arrays_.push_back(compile_runs(std::exchange(runs_, {})));
+  if (!runs_.empty()) arrays_.push_back(compile_runs(runs_));
+  runs_.clear();
 }
 
 Placement LayoutCompiler::finish() && {
   close_runs();
   if (arrays_.empty()) return {};
-  if (arrays_.size() == 1 && arrays_[0].count == 1) return arrays_[0].first;
+  if (arrays_.size() == 1 && arrays_[0].count == 1) return std::move(arrays_[0].first);
 
   const std::ptrdiff_t origin = arrays_[0].first.offset;
-  std::vector<std::size_t> starts{0};
+  std::size_t size = 0;
   std::size_t run_count = 0;
   for (Array& array : arrays_) {
     array.first.offset -= origin;
-    starts.push_back(starts.back() + array.size());
+    size += array.size();
     run_count += array.run_count();
   }
-  if (arrays_.size() == 1) return {origin, std::make_shared<Loop>(arrays_[0])};
-  return {origin, std::make_shared<Sequence>(std::move(arrays_), std::move(starts), run_count)};
+  if (arrays_.size() == 1) return {origin, std::make_shared<Loop>(std::move(arrays_[0]))};
+  return {origin, std::make_shared<Sequence>(std::span(arrays_.data(), arrays_.size()), size, run_count)};
 }
 
 }  // namespace weft::datatype

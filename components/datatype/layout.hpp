@@ -2,9 +2,9 @@
 
 #include <cstddef>
 #include <memory>
-#include <vector>
 
 #include <weft/datatype/datatype.hpp>
+#include <weft/datatype/few.hpp>
 #include <weft/datatype/mover.hpp>
 
 namespace weft::datatype {
@@ -15,8 +15,19 @@ struct Run {
   std::size_t size;
 };
 
+/// A record of up to this many runs is kept flat, however it was nested, so that an array of it is one loop.
+inline constexpr std::size_t flat_record_runs = 32;
+
+using Runs = Few<Run, flat_record_runs>;
+
 /// Joins the run to the last one if it goes on from there.
-void append(std::vector<Run>& runs, Run run);
+inline void append(Runs& runs, Run run) {
+  if (!runs.empty() && runs.back().offset + static_cast<std::ptrdiff_t>(runs.back().size) == run.offset) {
+    runs.back().size += run.size;
+  } else {
+    runs.push_back(run);
+  }
+}
 
 /// A compiled type map: a small tree whose leaves are a Mover's loops. It knows bytes and nothing of their types.
 /// It is never empty and never changes, so types share it.
@@ -37,7 +48,7 @@ class Layout {
                           std::size_t count) const noexcept = 0;
 
   /// Appends every run, for a layout that has few.
-  virtual void list_runs(std::ptrdiff_t origin, std::vector<Run>& runs) const = 0;
+  virtual void list_runs(std::ptrdiff_t origin, Runs& runs) const = 0;
 
  protected:
   Layout(std::size_t size, std::size_t run_count) noexcept : size_(size), run_count_(run_count) {}
@@ -59,7 +70,7 @@ struct Array {
 
   std::size_t size() const noexcept { return count * first.layout->size(); }
   std::size_t run_count() const noexcept { return count * first.layout->run_count(); }
-  void list_runs(std::ptrdiff_t origin, std::vector<Run>& runs) const;
+  void list_runs(std::ptrdiff_t origin, Runs& runs) const;
 };
 
 Placement run_layout(Run run);
@@ -69,13 +80,14 @@ Placement run_layout(Run run);
 class LayoutCompiler {
  public:
   void add(const Placement& element, std::ptrdiff_t displacement, std::ptrdiff_t stride, std::size_t count);
+  void reserve(std::size_t arrays) { runs_.reserve(arrays); }
   Placement finish() &&;
 
  private:
   void close_runs();
 
-  std::vector<Array> arrays_;
-  std::vector<Run> runs_;  // these follow the arrays
+  Few<Array, 2> arrays_;
+  Runs runs_;  // these follow the arrays
 };
 
 }  // namespace weft::datatype

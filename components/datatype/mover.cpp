@@ -40,6 +40,10 @@ void with_copier(std::size_t width, Loop loop) noexcept {
       return fixed.template operator()<16>();
     case 32:
       return fixed.template operator()<32>();
+    case 64:
+      return fixed.template operator()<64>();
+    case 128:
+      return fixed.template operator()<128>();
     default:
       return loop([width](std::byte* to, const std::byte* from) { std::memcpy(to, from, width); });
   }
@@ -192,8 +196,10 @@ struct Masked {
     }
   }
 
-  [[WEFT_TARGET_AVX512]] static void strided(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
-                                             std::size_t packed_stride, std::size_t width, std::size_t count) noexcept {
+  /// Inlined here, the portable loop gets wider moves.
+  [[WEFT_TARGET_AVX512, gnu::flatten]] static void strided(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
+                                                           std::size_t packed_stride, std::size_t width,
+                                                           std::size_t count) noexcept {
     if (packed_stride == width && stride <= 32 && static_cast<std::ptrdiff_t>(width) < stride && count >= 16) {
       return small_records(memory, stride, packed, first_bytes(width), count);
     }

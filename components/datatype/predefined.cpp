@@ -5,6 +5,7 @@
 #include <weft/datatype/builder.hpp>
 #include <weft/datatype/datatype.hpp>
 #include <weft/datatype/predefined.hpp>
+#include <weft/datatype/recipe.hpp>
 
 namespace weft::datatype {
 namespace {

@@ -14,52 +14,62 @@ std::size_t total_size(std::span<const Run> runs) noexcept {
   return size;
 }
 
+/// Neighbours in an index list have been joined by chance. Cutting them apart again keeps the loop of one width.
+/// Gives that width, or 0 if it would take too many cuts.
+std::size_t common_width(std::span<const Run> runs, std::size_t size) noexcept {
+  std::size_t width = 0;
+  for (const Run& run : runs) {
+    if (run.size == width) continue;
+    width = std::gcd(width, run.size);
+    if (size / width > runs.size() * 3 / 2) return 0;
+  }
+  return width;
+}
+
 /// Covers the runs with windows, in order. Gives none if that takes more than `limit`.
 std::vector<Window> cover(std::span<const Run> runs, std::size_t limit) {
-  std::vector<Window> windows;
+  Few<Window, flat_record_runs> windows;
   std::size_t start = 0;
-  // Whether `run` fits whole in the last window, after the bytes that are there.
-  const auto fits = [&](const Run& run) {
-    if (windows.empty() || run.size > Window::width) return false;
-    const std::ptrdiff_t at = run.offset - windows.back().offset;
-    return at >= 64 - std::countl_zero(windows.back().mask) && static_cast<std::size_t>(at) <= Window::width - run.size;
-  };
+  Window last{runs.front().offset, 0, 0};
   for (Run run : runs) {
     while (run.size != 0) {
-      if (!fits(run)) windows.push_back({run.offset, 0, start});
-      if (windows.size() > limit) return {};
+      // A run joins the last window only if it fits whole, after the bytes that are there.
+      const std::ptrdiff_t at = run.offset - last.offset;
+      if (run.size > Window::width || at < 64 - std::countl_zero(last.mask) ||
+          static_cast<std::size_t>(at) > Window::width - run.size) {
+        if (last.mask != 0) windows.push_back(last);
+        if (windows.size() >= limit) return {};
+        last = {run.offset, 0, start};
+      }
       const std::size_t taken = std::min(run.size, Window::width);
-      windows.back().mask |= ~std::uint64_t{0} >> (Window::width - taken) << (run.offset - windows.back().offset);
+      last.mask |= ~std::uint64_t{0} >> (Window::width - taken) << (run.offset - last.offset);
       run = {run.offset + static_cast<std::ptrdiff_t>(taken), run.size - taken};
       start += taken;
     }
   }
-  return windows;
+  windows.push_back(last);
+  return {windows.begin(), windows.end()};
 }
 
 }  // namespace
 
 RunList::RunList(std::span<const Run> runs)
-    : Layout(total_size(runs), runs.size()), windows_(cover(runs, runs.size() * 2 / 3)) {
-  std::size_t unit = 0;
-  for (const Run& run : runs) unit = std::gcd(unit, run.size);
-  // Neighbours in an index list have been joined by chance. Cutting them apart again keeps the loop of one width.
-  if (size() / unit <= runs.size() * 3 / 2) {
-    width_ = unit;
-    offsets_.reserve(size() / unit);
+    : Layout(total_size(runs), runs.size()), width_(common_width(runs, size())) {
+  // A window costs as much as one run of any width, or several of a known one. Alone it may serve several records.
+  windows_ = cover(runs, width_ != 0 ? std::max<std::size_t>(runs.size() / 4, 1) : runs.size() * 2 / 3);
+  if (width_ != 0) {
+    offsets_.resize(size() / width_);
+    auto offset = offsets_.begin();
     for (const Run& run : runs) {
-      for (std::size_t at = 0; at < run.size; at += unit) {
-        offsets_.push_back(run.offset + static_cast<std::ptrdiff_t>(at));
-      }
+      for (std::size_t at = 0; at < run.size; at += width_) *offset++ = run.offset + static_cast<std::ptrdiff_t>(at);
     }
     return;
   }
-  offsets_.reserve(runs.size());
-  starts_.reserve(runs.size() + 1);
-  starts_.push_back(0);
-  for (const Run& run : runs) {
-    offsets_.push_back(run.offset);
-    starts_.push_back(starts_.back() + run.size);
+  offsets_.resize(runs.size());
+  starts_.resize(runs.size() + 1);
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    offsets_[i] = runs[i].offset;
+    starts_[i + 1] = starts_[i] + runs[i].size;
   }
 }
 
@@ -125,7 +135,7 @@ std::size_t RunList::run_at(std::size_t offset) const noexcept {
   return static_cast<std::size_t>(std::upper_bound(starts_.begin(), starts_.end(), offset) - starts_.begin()) - 1;
 }
 
-void RunList::list_runs(std::ptrdiff_t origin, std::vector<Run>& runs) const {
+void RunList::list_runs(std::ptrdiff_t origin, Runs& runs) const {
   for (std::size_t run = 0; run < offsets_.size(); ++run) append(runs, {origin + offsets_[run], size_of(run)});
 }
 

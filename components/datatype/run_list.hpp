@@ -15,7 +15,7 @@ class RunList final : public Layout {
 
   void move_whole(const Mover& mover, std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
                   std::size_t count) const noexcept override;
-  void list_runs(std::ptrdiff_t origin, std::vector<Run>& runs) const override;
+  void list_runs(std::ptrdiff_t origin, Runs& runs) const override;
 
  private:
   void move_part(const Mover& mover, std::byte* memory, std::size_t offset, std::byte* packed,
@@ -32,7 +32,7 @@ class RunList final : public Layout {
   std::size_t run_at(std::size_t offset) const noexcept;
 
   std::vector<std::ptrdiff_t> offsets_;
-  std::size_t width_ = 0;            // of every run, if they are alike
+  std::size_t width_;                // of every run, if they are alike
   std::vector<std::size_t> starts_;  // if not, where each begins when packed, and then the size
   std::vector<Window> windows_;      // the same bytes again, if that takes far fewer moves
 };

@@ -6,30 +6,29 @@ namespace {
 struct Description {
   const char* noun;
   const char* null_name;
-  std::uintptr_t null;
   ErrorClass error_class;
 };
 
 Description describe(Tag tag) noexcept {
   switch (tag) {
     case Tag::comm:
-      return {"communicator", "MPI_COMM_NULL", bits_of(MPI_COMM_NULL), ErrorClass::comm};
+      return {"communicator", "MPI_COMM_NULL", ErrorClass::comm};
     case Tag::group:
-      return {"group", "MPI_GROUP_NULL", bits_of(MPI_GROUP_NULL), ErrorClass::group};
+      return {"group", "MPI_GROUP_NULL", ErrorClass::group};
     case Tag::datatype:
-      return {"datatype", "MPI_DATATYPE_NULL", bits_of(MPI_DATATYPE_NULL), ErrorClass::type};
+      return {"datatype", "MPI_DATATYPE_NULL", ErrorClass::type};
     case Tag::errhandler:
-      return {"error handler", "MPI_ERRHANDLER_NULL", bits_of(MPI_ERRHANDLER_NULL), ErrorClass::errhandler};
+      return {"error handler", "MPI_ERRHANDLER_NULL", ErrorClass::errhandler};
     case Tag::op:
-      return {"operation", "MPI_OP_NULL", bits_of(MPI_OP_NULL), ErrorClass::op};
+      return {"operation", "MPI_OP_NULL", ErrorClass::op};
     case Tag::info:
-      return {"info object", "MPI_INFO_NULL", bits_of(MPI_INFO_NULL), ErrorClass::info};
+      return {"info object", "MPI_INFO_NULL", ErrorClass::info};
     case Tag::message:
-      return {"message", "MPI_MESSAGE_NULL", bits_of(MPI_MESSAGE_NULL), ErrorClass::request};
+      return {"message", "MPI_MESSAGE_NULL", ErrorClass::request};
     case Tag::request:
       break;
   }
-  return {"request", "MPI_REQUEST_NULL", bits_of(MPI_REQUEST_NULL), ErrorClass::request};
+  return {"request", "MPI_REQUEST_NULL", ErrorClass::request};
 }
 
 }  // namespace
@@ -46,12 +45,10 @@ HandleTable::Use& HandleTable::use(ObjectId id) {
   return uses_[id];
 }
 
-std::uint32_t null_bits(Tag tag) noexcept { return static_cast<std::uint32_t>(describe(tag).null); }
-
 void throw_bad_handle(Tag tag, std::uintptr_t handle, const char* name) {
   if (tag != Tag::info) require_running();
   const Description kind = describe(tag);
-  if (handle == kind.null) throw MpiError(kind.error_class, "{} is {}", name, kind.null_name);
+  if (handle == null_bits(tag)) throw MpiError(kind.error_class, "{} is {}", name, kind.null_name);
   throw MpiError(kind.error_class, "{} is {:#x}, which is no {}, or one that has been freed", name, handle, kind.noun);
 }
 

@@ -95,7 +95,28 @@ struct HandleKind<pml::Claimed> : KindOf<MPI_Message, Tag::message> {};
 template <class T>
 using Handle = typename HandleKind<std::remove_const_t<T>>::Handle;
 
-std::uint32_t null_bits(Tag tag) noexcept;
+[[gnu::always_inline]] inline std::uintptr_t null_bits(Tag tag) noexcept {
+  switch (tag) {
+    case Tag::comm:
+      return bits_of(MPI_COMM_NULL);
+    case Tag::group:
+      return bits_of(MPI_GROUP_NULL);
+    case Tag::datatype:
+      return bits_of(MPI_DATATYPE_NULL);
+    case Tag::errhandler:
+      return bits_of(MPI_ERRHANDLER_NULL);
+    case Tag::op:
+      return bits_of(MPI_OP_NULL);
+    case Tag::info:
+      return bits_of(MPI_INFO_NULL);
+    case Tag::message:
+      return bits_of(MPI_MESSAGE_NULL);
+    case Tag::request:
+      break;
+  }
+  return bits_of(MPI_REQUEST_NULL);
+}
+
 [[noreturn, gnu::cold]] void throw_bad_handle(Tag tag, std::uintptr_t handle, const char* name);
 /// Throws unless the program may free this handle, which names the object `id`.
 void require_owned(Tag tag, std::uintptr_t handle, ObjectId id, const char* name);

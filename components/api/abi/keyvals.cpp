@@ -28,6 +28,7 @@ constinit std::array<PredefinedAttribute, 7> predefined_attributes{{
 }};
 
 PredefinedAttribute* find_predefined(int keyval) noexcept {
+  if (static_cast<unsigned>(keyval) >= first_number) return nullptr;
   for (PredefinedAttribute& attribute : predefined_attributes) {
     const bool fortran_twin = WEFT_MPICH_ABI && keyval == attribute.keyval + 1;
     if (keyval == attribute.keyval || fortran_twin) return &attribute;
@@ -35,14 +36,19 @@ PredefinedAttribute* find_predefined(int keyval) noexcept {
   return nullptr;
 }
 
-}  // namespace
-
-ProgramKeyval& ProgramKeyval::resolve(int number) {
-  if (Keyval* keyval = find(static_cast<unsigned>(number) - first_number)) return static_cast<ProgramKeyval&>(*keyval);
+[[noreturn, gnu::cold]] void throw_bad_keyval(int number) {
   if (find_predefined(number) != nullptr)
     throw MpiError(ErrorClass::keyval, "a predefined attribute cannot be changed");
   if (number == MPI_KEYVAL_INVALID) throw MpiError(ErrorClass::keyval, "the keyval is MPI_KEYVAL_INVALID");
   throw MpiError(ErrorClass::keyval, "{} is no keyval, or it has been freed", number);
+}
+
+}  // namespace
+
+ProgramKeyval& ProgramKeyval::resolve(int number) {
+  Keyval* keyval = find(static_cast<unsigned>(number) - first_number);
+  if (keyval == nullptr) throw_bad_keyval(number);
+  return static_cast<ProgramKeyval&>(*keyval);
 }
 
 int ProgramKeyval::number() const noexcept { return static_cast<int>(first_number + id()); }

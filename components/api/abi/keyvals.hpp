@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <typeinfo>
 
 #include <weft/api/abi/arguments.hpp>
 #include <weft/api/calls/attributes.hpp>
@@ -51,9 +52,11 @@ class KeyvalFor final : public ProgramKeyval {
   }
 
   static KeyvalFor& resolve(int number) {
-    auto* keyval = dynamic_cast<KeyvalFor*>(&ProgramKeyval::resolve(number));
-    if (keyval == nullptr) throw MpiError(ErrorClass::keyval, "the keyval was made for another kind of object");
-    return *keyval;
+    ProgramKeyval& keyval = ProgramKeyval::resolve(number);
+    if (typeid(keyval) != typeid(KeyvalFor)) {
+      throw MpiError(ErrorClass::keyval, "the keyval was made for another kind of object");
+    }
+    return static_cast<KeyvalFor&>(keyval);
   }
 
   std::optional<Attribute> copy(ObjectId owner, Attribute attribute) override {

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include <weft/api/calls/arguments.hpp>
-#include <weft/communicator/world.hpp>
 
 namespace weft::api {
 
@@ -16,9 +15,9 @@ void throw_bad_rank(ErrorClass error_class, int rank, const Context& comm, const
                  comm.is_inter() ? "remote group" : "communicator", comm.peers().size() - 1);
 }
 
-void require_running() {
-  if (world::phase() == world::Phase::unstarted) throw MpiError(ErrorClass::other, "MPI_Init has not been called");
-  if (world::phase() == world::Phase::finished) throw MpiError(ErrorClass::other, "MPI_Finalize has been called");
+void throw_not_running() {
+  const bool unstarted = world::phase() == world::Phase::unstarted;
+  throw MpiError(ErrorClass::other, "{}", unstarted ? "MPI_Init has not been called" : "MPI_Finalize has been called");
 }
 
 void require_counts(std::span<const std::int64_t> counts, const char* name) {

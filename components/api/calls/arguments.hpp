@@ -10,6 +10,7 @@
 
 #include <weft/communicator/communicator.hpp>
 #include <weft/communicator/info.hpp>
+#include <weft/communicator/world.hpp>
 #include <weft/core/mpi_error.hpp>
 #include <weft/datatype/buffer.hpp>
 #include <weft/request/request.hpp>
@@ -43,8 +44,12 @@ class Integers : public std::span<const std::int64_t> {
 [[noreturn, gnu::cold]] void throw_negative(ErrorClass error_class, std::int64_t value, const char* name);
 [[noreturn, gnu::cold]] void throw_bad_rank(ErrorClass error_class, int rank, const Context& comm, const char* name);
 
+[[noreturn, gnu::cold]] void throw_not_running();
+
 /// Throws before MPI_Init and after MPI_Finalize.
-void require_running();
+inline void require_running() {
+  if (world::phase() != world::Phase::running) throw_not_running();
+}
 
 template <class T>
 [[gnu::always_inline]] inline T& pointee(T* pointer, const char* name) {

@@ -18,37 +18,42 @@ using datatype::Recipe;
 /// Writes down a constructor's arguments, in their order, and then makes the type.
 class Recorder {
  public:
-  Recorder(Combiner combiner, Form form) noexcept : recipe_{combiner}, form_(form) {}
+  Recorder(Combiner combiner, Form form) : form_(form) { recipe_->combiner = combiner; }
 
-  Recorder& integers(std::span<const int> values) { return append(recipe_.integers, values); }
+  Recorder& integers(std::span<const int> values) { return append(recipe_->integers, values); }
   Recorder& counts(Numbers values) {
-    return form_ == Form::large ? append(recipe_.large_counts, values) : append(recipe_.integers, values);
+    return form_ == Form::large ? append(recipe_->large_counts, values) : append(recipe_->integers, values);
   }
   Recorder& offsets(Unit unit, Numbers values) {
-    return form_ == Form::plain && unit == Unit::bytes ? append(recipe_.addresses, values) : counts(values);
+    return form_ == Form::plain && unit == Unit::bytes ? append(recipe_->addresses, values) : counts(values);
   }
-  Recorder& integer(std::int64_t value) { return append(recipe_.integers, Numbers{&value, 1}); }
-  Recorder& count(std::int64_t value) { return counts({&value, 1}); }
-  Recorder& offset(Unit unit, std::int64_t value) { return offsets(unit, {&value, 1}); }
-  Recorder& types(std::span<Datatype* const> types) { return append(recipe_.types, types); }
+  Recorder& integer(std::int64_t value) {
+    recipe_->integers.push_back(static_cast<int>(value));
+    return *this;
+  }
+  Recorder& count(std::int64_t value) { return form_ == Form::large ? counts({&value, 1}) : integer(value); }
+  Recorder& offset(Unit unit, std::int64_t value) {
+    return unit == Unit::bytes ? offsets(unit, {&value, 1}) : count(value);
+  }
+  Recorder& types(std::span<Datatype* const> types) { return append(recipe_->types, types); }
   Recorder& type(const Datatype& type) {
-    recipe_.types.emplace_back(&type);
+    recipe_->types.emplace_back(&type);
     return *this;
   }
 
   Ref<Datatype> make(datatype::TypeMap map) {
-    return make_ref<Datatype>(std::make_shared<const datatype::TypeMap>(std::move(map)),
-                              std::make_shared<const Recipe>(std::move(recipe_)));
+    return make_ref<Datatype>(std::make_shared<const datatype::TypeMap>(std::move(map)), std::move(recipe_));
   }
 
  private:
-  template <class T, class Values>
-  Recorder& append(std::vector<T>& list, Values values) {
-    list.insert(list.end(), values.begin(), values.end());
+  template <class List, class Values>
+  Recorder& append(List& list, Values values) {
+    list.resize(list.size() + values.size());
+    std::ranges::copy(values, list.data() + (list.size() - values.size()));
     return *this;
   }
 
-  Recipe recipe_;
+  std::shared_ptr<Recipe> recipe_ = std::make_shared<Recipe>();
   Form form_;
 };
 
@@ -119,16 +124,6 @@ void type_dup(const Datatype& old, Ref<Datatype>& copy) {
 void type_free(const Datatype& type) {
   if (type.permanent()) throw MpiError(ErrorClass::type, "a predefined datatype cannot be freed");
   erase_attributes(type);
-}
-
-void type_get_extent(const Datatype& type, std::int64_t& lower_bound, std::int64_t& extent) noexcept {
-  lower_bound = type.lower_bound();
-  extent = type.extent();
-}
-
-void type_get_true_extent(const Datatype& type, std::int64_t& lower_bound, std::int64_t& extent) noexcept {
-  lower_bound = type.true_lower_bound();
-  extent = type.true_extent();
 }
 
 const Recipe& plain_recipe(const Datatype& type) {

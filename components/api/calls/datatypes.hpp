@@ -10,6 +10,7 @@
 #include <weft/api/calls/arguments.hpp>
 #include <weft/core/ranks.hpp>
 #include <weft/datatype/constructors.hpp>
+#include <weft/datatype/recipe.hpp>
 #include <weft/framework/bytes.hpp>
 
 namespace weft::api {
@@ -57,8 +58,15 @@ Ref<Datatype> resized_type(Form form, const Datatype& old, std::int64_t lower_bo
 void type_dup(const Datatype& old, Ref<Datatype>& copy);
 void type_free(const Datatype& type);
 
-void type_get_extent(const Datatype& type, std::int64_t& lower_bound, std::int64_t& extent) noexcept;
-void type_get_true_extent(const Datatype& type, std::int64_t& lower_bound, std::int64_t& extent) noexcept;
+inline void type_get_extent(const Datatype& type, std::int64_t& lower_bound, std::int64_t& extent) noexcept {
+  lower_bound = type.lower_bound();
+  extent = type.extent();
+}
+
+inline void type_get_true_extent(const Datatype& type, std::int64_t& lower_bound, std::int64_t& extent) noexcept {
+  lower_bound = type.true_lower_bound();
+  extent = type.true_extent();
+}
 
 /// Throws if the type was made with large counts, which the plain calls cannot describe.
 const datatype::Recipe& plain_recipe(const Datatype& type);

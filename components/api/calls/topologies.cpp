@@ -12,10 +12,14 @@ namespace {
 
 using datatype::Buffer;
 
+[[noreturn, gnu::cold]] void throw_lacks(const char* description) {
+  throw MpiError(ErrorClass::topology, "the communicator has no {} topology", description);
+}
+
 template <class Shape>
 const Shape& shape_of(const Communicator& comm, const char* description) {
   const Shape* shape = comm.topology != nullptr ? std::get_if<Shape>(&comm.topology->shape) : nullptr;
-  if (shape == nullptr) throw MpiError(ErrorClass::topology, "the communicator has no {} topology", description);
+  if (shape == nullptr) throw_lacks(description);
   return *shape;
 }
 
@@ -153,15 +157,16 @@ void cart_get(const Communicator& comm, std::span<int> extents, std::span<int> p
   const Grid& grid = grid_of(comm);
   std::ranges::transform(grid.dimensions(), extents.begin(), &Grid::Dimension::extent);
   std::ranges::transform(grid.dimensions(), periods.begin(), &Grid::Dimension::periodic);
-  copy_what_fits(grid.coordinates(comm.rank()), coordinates);
+  grid.locate(comm.rank(), coordinates);
 }
 
 void cart_shift(const Communicator& comm, int direction, int distance, int& source, int& destination) {
   if (direction < 0 || direction >= dimensions_of(comm)) {
     throw MpiError(ErrorClass::arg, "direction is {}, but the grid has {} dimensions", direction, dimensions_of(comm));
   }
-  source = grid_of(comm).shifted(comm.rank(), direction, -std::int64_t{distance});
-  destination = grid_of(comm).shifted(comm.rank(), direction, distance);
+  const Grid& grid = grid_of(comm);
+  source = grid.shifted(comm.rank(), direction, -std::int64_t{distance});
+  destination = grid.shifted(comm.rank(), direction, distance);
 }
 
 Ref<Communicator> graph_create(Communicator& comm, std::span<const int> index, std::span<const int> edges) {

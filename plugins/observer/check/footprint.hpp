@@ -26,7 +26,7 @@ inline Footprint footprint_of(const datatype::Buffer& buffer) {
   if (buffer.contiguous()) return {{buffer.data(), buffer.size()}};
   const auto& [origin, layout] = buffer.type->map().placement;
   if (buffer.count * layout->run_count() > most_runs) return {};
-  std::vector<datatype::Run> runs;
+  datatype::Runs runs;
   for (std::size_t i = 0; i < buffer.count; ++i) {
     layout->list_runs(origin + static_cast<std::ptrdiff_t>(i) * buffer.type->extent(), runs);
   }

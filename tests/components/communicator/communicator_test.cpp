@@ -177,7 +177,9 @@ TEST(Info, IsEmptiedAboutAsFastAsItIsFilled) {
 
 TEST(Grid, WrapsOnlyPeriodicDimensions) {
   const Grid grid({{2, false}, {3, true}, {2, false}}, 12);
-  EXPECT_THAT(grid.coordinates(9), ElementsAre(1, 1, 1));
+  std::vector<int> coordinates(3);
+  grid.locate(9, coordinates);
+  EXPECT_THAT(coordinates, ElementsAre(1, 1, 1));
   EXPECT_EQ(grid.rank_at(Ints{1, -5, 1}), 9);
   EXPECT_THAT(grid.neighbours(0), ElementsAre(proc_null, 6, 4, 2, proc_null, 1));
   EXPECT_THAT(grid.slice_through(9, Ints{1, 0, 1}), ElementsAre(2, 3, 8, 9));

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <weft/datatype/constructors.hpp>
+#include <weft/datatype/recipe.hpp>
 
 namespace weft::datatype {
 
