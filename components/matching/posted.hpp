@@ -58,6 +58,8 @@ class PostedQueue {
     for (Posted& receive : recent_) visit(receive);
   }
 
+  bool empty() const noexcept { return recent_.empty() && indexed_.empty(); }
+
  private:
   struct Access {
     static Envelope key(const Posted& receive) noexcept { return receive.envelope; }

@@ -10,6 +10,10 @@ std::size_t window_for(const EngineOptions& options) {
   return std::clamp(options.unexpected_limit / static_cast<std::size_t>(options.ranks), 16_KiB, 16_MiB);
 }
 
+/// The sender of a message larger than this may need the receiver's answer, which it gets within `answer_limit`.
+constexpr std::size_t bulk_size = 64_KiB;
+constexpr progress::Clock::duration answer_limit = 2 * progress::soon;
+
 void fail(Request& request, const MpiError& error) {
   request.status = {};
   request.mark_failed(error);
@@ -30,7 +34,8 @@ Engine::~Engine() = default;
 void Engine::disconnect() noexcept { remotes_.clear(); }
 
 void Engine::receive(Request& request) {
-  inbox_.is_quiet() && lost_.empty() ? inbox_.post(request) : receive_or_post(request);
+  inbox_.is_quiet() && lost_.empty() && request.buffer().size() <= bulk_size ? inbox_.post(request)
+                                                                             : receive_or_post(request);
 }
 
 [[gnu::noinline]] void Engine::receive_or_post(Request& request) {
@@ -39,6 +44,8 @@ void Engine::receive(Request& request) {
     if (const MpiError* failure = failure_on(*request.context(), request.peer)) return fail(request, *failure);
   }
   inbox_.post(request);
+  expects_bulk_ |= request.buffer().size() > bulk_size;
+  if (expects_bulk_) progress::poll_within(answer_limit);
 }
 
 void Engine::send_later(Request& request) {
@@ -92,6 +99,8 @@ std::size_t Engine::poll() {
     outbox_.abandon(lost);
     inbox_.abandon(lost);
   }
+  expects_bulk_ = expects_bulk_ && !inbox_.posted().empty();
+  if (expects_bulk_) progress::poll_within(answer_limit);
   if (!outbox_.idle()) events += outbox_.poll();
   if (!inbox_.idle()) events += inbox_.poll();
   return events;

@@ -85,6 +85,7 @@ class Engine : public Pml {
   std::vector<std::unique_ptr<Remote>> remotes_;
   std::vector<Remote*> lost_;
   std::size_t abandoned_ = 0;  // how many of those a poll has dealt with
+  bool expects_bulk_ = false;  // a large receive has been posted since the queue was last seen empty
   std::size_t window_;
   std::unique_ptr<Tap> tap_;
   Outbox outbox_;

@@ -1,4 +1,4 @@
-/* What a program sees of tcp: sends that leave while it makes no MPI call, and payloads that are read in place. */
+/* What a program sees of tcp: messages that move while it makes no MPI call, and payloads that are read in place. */
 #include <signal.h>
 #include <unistd.h>
 
@@ -6,13 +6,19 @@
 
 enum { EAGER = 30000 }; /* ints: under the eager limit, yet more than one read brings */
 
-/* Rank 0 starts sends to rank 1 and then stays out of MPI until rank 1 signals that all have come. Its process id goes
- * round by rank 2, so that the first call finds the two not yet connected. */
-static void send_and_sleep(int messages, int n) {
+/* Blocks the signal that ends a sleep, and returns it. */
+static sigset_t wake_up_signal(void) {
   sigset_t wake_up;
   sigemptyset(&wake_up);
   sigaddset(&wake_up, SIGUSR1);
   pthread_sigmask(SIG_BLOCK, &wake_up, NULL);
+  return wake_up;
+}
+
+/* Rank 0 starts sends to rank 1 and then stays out of MPI until rank 1 signals that all have come. Its process id goes
+ * round by rank 2, so that the first call finds the two not yet connected. */
+static void send_and_sleep(int messages, int n) {
+  const sigset_t wake_up = wake_up_signal();
   int sleeper = getpid(), signal_number;
   if (rank != 0) MPI_Recv(&sleeper, 1, MPI_INT, (rank + 1) % 3, 0, WORLD, MPI_STATUS_IGNORE);
   if (rank != 1) MPI_Send(&sleeper, 1, MPI_INT, (rank + 2) % 3, 0, WORLD);
@@ -36,6 +42,25 @@ static void send_and_sleep(int messages, int n) {
 static void first_sends_leave_unattended(void) { send_and_sleep(3, SMALL); }
 static void a_burst_leaves_unattended(void) { send_and_sleep(3, SMALL); }
 static void more_than_the_socket_takes_leaves_unattended(void) { send_and_sleep(12, LARGE); }
+
+/* Rank 1 posts a receive, and then stays out of MPI until rank 0 signals that its late send is over. */
+static void bulk_arrives_unattended(void) {
+  const sigset_t wake_up = wake_up_signal();
+  int sleeper = getpid(), signal_number;
+  MPI_Bcast(&sleeper, 1, MPI_INT, 1, WORLD);
+  if (rank == 0) {
+    linger();
+    MPI_Send(numbered(LARGE, 0), LARGE, MPI_INT, 1, 1, WORLD);
+    kill(sleeper, SIGUSR1);
+  } else if (rank == 1) {
+    int* data = blank(LARGE);
+    MPI_Request request;
+    MPI_Irecv(data, LARGE, MPI_INT, 0, 1, WORLD, &request);
+    sigwait(&wake_up, &signal_number);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    REQUIRE(is_numbered(data, LARGE, 0));
+  }
+}
 
 /* Rank 0 sends once rank 1 has posted these receives. Returns what MPI_Waitall did. */
 static int stream_into(int* const* buffers, int messages, int n, MPI_Datatype type, int count) {
@@ -78,6 +103,7 @@ int main(int argc, char** argv) {
       CASE(first_sends_leave_unattended, 3),
       CASE(a_burst_leaves_unattended, 3),
       CASE(more_than_the_socket_takes_leaves_unattended, 3),
+      CASE(bulk_arrives_unattended, 2),
       CASE(bulk_arrives_intact, 2),
       CASE(bulk_keeps_within_a_short_buffer, 2),
       CASE(bulk_keeps_out_of_the_gaps_of_a_datatype, 2),
