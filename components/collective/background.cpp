@@ -12,18 +12,21 @@ using request::Request;
 namespace {
 
 Immortal<boost::container::static_vector<std::unique_ptr<Schedule>, 16>> idle_schedules;
+Immortal<List<Schedule>> lent_schedules;
 
 }  // namespace
 
 LentSchedule borrow_schedule() {
-  if (idle_schedules->empty()) return LentSchedule(new Schedule);
+  if (idle_schedules->empty()) idle_schedules->push_back(std::make_unique<Schedule>());
   LentSchedule schedule(idle_schedules->back().release());
   idle_schedules->pop_back();
+  lent_schedules->push_back(*schedule);
   return schedule;
 }
 
 void ReturnSchedule::operator()(Schedule* schedule) const noexcept {
   std::unique_ptr<Schedule> owned(schedule);
+  lent_schedules->erase(lent_schedules->iterator_to(*owned));
   owned->clear();
   if (idle_schedules->size() < idle_schedules->capacity()) idle_schedules->push_back(std::move(owned));
 }
@@ -87,7 +90,22 @@ std::size_t Background::advance_runnable() {
   return advanced;
 }
 
+void Background::review() {
+  polls_until_review_ = review_period;
+  if (lent_schedules->empty()) return;
+  Schedule& schedule = lent_schedules->front();
+  lent_schedules->pop_front();
+  lent_schedules->push_back(schedule);
+  schedule.settle_dispute();
+}
+
 progress::Clock::duration Background::prepare_to_sleep() {
+  if (const auto disputed = std::ranges::find_if(*lent_schedules, &Schedule::is_disputed);
+      disputed != lent_schedules->end()) {
+    lent_schedules->splice(lent_schedules->begin(), *lent_schedules, disputed);
+    polls_until_review_ = 1;
+    return progress::Clock::duration::zero();
+  }
   const auto can_advance = [](const Runnable& run) { return static_cast<const Run&>(run).can_advance_here(); };
   return std::any_of(runnable_.begin(), runnable_.end(), can_advance) ? progress::Clock::duration::zero() : forever;
 }

@@ -19,28 +19,39 @@ using LentSchedule = std::unique_ptr<Schedule, ReturnSchedule>;
 /// An empty schedule, with the memory that it had in earlier calls.
 LentSchedule borrow_schedule();
 
-/// Whether a run that has failed should say so without waiting for its end. That end may never come if the ranks
-/// disagree enough to have chosen different algorithms, and a fatal error leaves nobody to wait for this rank.
+/// Whether a run that has failed should say so without waiting for its end. A fatal error leaves nobody to wait
+/// for this rank.
 inline bool should_give_up(const Schedule& schedule, const Context& context) noexcept {
   return schedule.failure() && errors_are_fatal(context);
 }
 
-/// Advances the nonblocking and persistent collectives.
+/// Advances the nonblocking and persistent collectives, and settles the disputes of any schedule that is stuck.
 class Background final : public progress::Source {
  public:
   /// An inactive request that runs the schedule each time that it is started.
   request::Request& make_request(LentSchedule schedule, Context& context);
 
-  std::size_t poll() override { return runnable_.empty() ? 0 : advance_runnable(); }
+  std::size_t poll() override {
+    if (--polls_until_review_ == 0) [[unlikely]] {
+      review();
+    }
+    return runnable_.empty() ? 0 : advance_runnable();
+  }
   progress::Clock::duration prepare_to_sleep() override;
 
  private:
   class Run;
 
+  /// For a program that tests in a loop, and so never sleeps.
+  static constexpr unsigned review_period = 4096;
+
   std::size_t advance_runnable();
+  /// Looks at one schedule; they take turns.
+  void review();
 
   struct Runnable : Listed<> {};
   List<Runnable> runnable_;
+  unsigned polls_until_review_ = review_period;
   progress::Registration registration_{*this};
 };
 

@@ -1,3 +1,4 @@
+#include <limits>
 #include <utility>
 
 #include <weft/collective/background.hpp>
@@ -14,14 +15,8 @@ namespace {
 
 const BuiltInKind registered{Kind::info};
 
-/// A call's tag is its number, so that calls in flight together keep apart and what is left of a failed one harms no
-/// other. Each way of numbering has its own range, all below any_tag; the tags from 0 up are for run_among().
-enum class Numbering : std::uint8_t { in_order = 1, persistent, unnumbered };
-
-int tag_for(Numbering numbering, std::uint32_t number) noexcept {
-  constexpr int range = 1 << 29;
-  return -(static_cast<int>(numbering) * range + static_cast<int>(number % range));
-}
+/// The tags from 0 up are for run_among().
+constexpr Tags unnumbered{std::numeric_limits<int>::min()};
 
 }  // namespace
 
@@ -31,28 +26,18 @@ struct Layer::State {
 
   static State* running;
 
-  LentSchedule plan(Context& context, const Team& team, int tag, const Call& call) {
+  LentSchedule plan(Context& context, const Team& team, const Call& call, Tags tags, Stage stage) {
     LentSchedule schedule = borrow_schedule();
-    schedule->open(context, tag, call.op);
+    schedule->open(context, tags, call.op);
+    schedule->enter(stage);
     for (const auto& provider : providers) {
       if (provider->plan(team, call, *schedule)) break;
     }
     return schedule;
   }
 
-  void run(Context& context, const Team& team, int tag, const Call& call) {
-    const LentSchedule schedule = plan(context, team, tag, call);
-    schedule->rewind();
-    while (const Request* awaited = schedule->advance()) {
-      if (should_give_up(*schedule, context)) break;
-      awaited->wait();
-    }
-    progress::flush();
-    if (schedule->failure()) throw MpiError(*schedule->failure());
-  }
-
-  Request& make_request(Context& context, int tag, const Call& call) {
-    return background.make_request(plan(context, Team::of(context), tag, call), context);
+  Request& make_request(Context& context, Tags tags, const Call& call) {
+    return background.make_request(plan(context, Team::of(context), call, tags, Stage::across), context);
   }
 };
 
@@ -78,39 +63,53 @@ void Collectives::run(const Call& call) {
   if (shortcuts_ == nullptr) [[unlikely]] {
     shortcuts_ = new Shortcuts;
     for (const auto& provider : Layer::State::running->providers) {
-      if (auto shortcut = provider->shortcut_for(*this)) shortcuts_->push_back(std::move(shortcut));
+      if (auto shortcut = provider->shortcut_for(*this, Team::of(context_))) shortcuts_->push_back(std::move(shortcut));
     }
   }
   for (const auto& shortcut : *shortcuts_) {
     if (shortcut->run(call)) return;
   }
-  run_by_messages(call);
+  run_by_messages(Team::of(context_), call, next_tags(), Stage::across);
 }
 
 Request& Collectives::start(const Call& call) {
-  Request& request = Layer::State::running->make_request(context_, tag_for(Numbering::in_order, calls_++), call);
+  Request& request = Layer::State::running->make_request(context_, next_tags(), call);
   pml::start(request);
   return request;
 }
 
 Request& Collectives::prepare(const Call& call) {
-  const int tag = tag_for(Numbering::persistent, persistent_calls_++);
-  Request& request = Layer::State::running->make_request(context_, tag, call);
+  const Tags tags{Tags::Numbering::persistent, persistent_calls_++};
+  Request& request = Layer::State::running->make_request(context_, tags, call);
   request.make_persistent();
   return request;
 }
 
 void Collectives::run_among(const Group& members, int tag, const Call& call) {
   const int rank = members.rank_of(context_.group().world_rank(context_.rank()));
-  Layer::State::running->run(context_, {members, rank}, tag, call);
-}
-
-void Collectives::run_by_messages(const Call& call) {
-  Layer::State::running->run(context_, Team::of(context_), tag_for(Numbering::in_order, calls_++), call);
+  run_by_messages({members, rank}, call, Tags(tag), Stage::across);
 }
 
 void Collectives::run_by_messages(const Team& team, const Call& call) {
-  Layer::State::running->run(context_, team, tag_for(Numbering::unnumbered, 0), call);
+  run_by_messages(team, call, unnumbered, Stage::across);
+}
+
+void Collectives::run_by_messages(const Team& team, const Call& call, Tags tags, Stage stage) {
+  const LentSchedule schedule = Layer::State::running->plan(context_, team, call, tags, stage);
+  schedule->rewind();
+  while (const Request* awaited = schedule->advance()) {
+    if (should_give_up(*schedule, context_)) break;
+    awaited->wait();
+  }
+  progress::flush();
+  if (schedule->failure()) throw MpiError(*schedule->failure());
+}
+
+std::unique_ptr<Shortcut> Collectives::shortcut_among(const Team& team) {
+  for (const auto& provider : Layer::State::running->providers) {
+    if (auto shortcut = provider->shortcut_for(*this, team)) return shortcut;
+  }
+  return nullptr;
 }
 
 void Collectives::drop_shortcuts() noexcept { delete shortcuts_; }

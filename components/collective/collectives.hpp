@@ -4,6 +4,7 @@
 #include <memory>
 
 #include <weft/collective/call.hpp>
+#include <weft/collective/tags.hpp>
 #include <weft/context/context.hpp>
 #include <weft/request/request.hpp>
 
@@ -13,6 +14,7 @@ class Catalog;
 
 namespace weft::collective {
 
+class Shortcut;
 struct Team;
 
 /// The collective plugins of a running job. Made after the pml::Layer and destroyed before it; needs no communication.
@@ -53,10 +55,15 @@ class Collectives {
   /// It takes no place in the order of the other calls. `tag` is not negative, and tells concurrent calls apart.
   void run_among(const Group& members, int tag, const Call& call);
 
-  /// For a Shortcut: like run(), but asks no Shortcut.
-  void run_by_messages(const Call& call);
-  /// The same among some of the members, while all are within one run().
+  // For a Shortcut, from within run().
+
+  /// A call of the shortcut's own, which takes no place in the order of the others.
   void run_by_messages(const Team& team, const Call& call);
+  /// Takes that place for a call that is run in stages. All members do so.
+  Tags next_tags() noexcept { return {Tags::Numbering::in_order, calls_++}; }
+  void run_by_messages(const Team& team, const Call& call, Tags tags, Stage stage);
+  /// The best that any plugin has for some of the members, or null.
+  std::unique_ptr<Shortcut> shortcut_among(const Team& team);
 
  private:
   struct Shortcuts;

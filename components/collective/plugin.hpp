@@ -12,7 +12,8 @@
 
 namespace weft::collective {
 
-/// A plugin's own way to run the blocking calls of one communicator. Destroyed with it, and without communication.
+/// A plugin's own way to run the blocking calls of one team. Destroyed with its communicator, and without
+/// communication.
 class Shortcut {
  public:
   virtual ~Shortcut() = default;
@@ -27,8 +28,9 @@ class Provider {
   virtual bool is_complete() const { return false; }
   /// Writes a call of any form as messages into an empty schedule, or returns false and writes nothing.
   virtual bool plan(const Team& /*team*/, const Call& /*call*/, Schedule& /*schedule*/) { return false; }
-  /// Called at a communicator's first blocking call. May return null.
-  virtual std::unique_ptr<Shortcut> shortcut_for(Collectives& /*collectives*/) { return nullptr; }
+  /// Called at a communicator's first blocking call, for it and for any team that its calls have a stage among. The
+  /// team's groups outlive the result, which may be null.
+  virtual std::unique_ptr<Shortcut> shortcut_for(Collectives& /*collectives*/, const Team& /*team*/) { return nullptr; }
 };
 
 struct Kind {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -8,7 +9,9 @@
 #include <weft/collective/blocks.hpp>
 #include <weft/collective/op.hpp>
 #include <weft/collective/scratch.hpp>
+#include <weft/collective/tags.hpp>
 #include <weft/context/context.hpp>
+#include <weft/core/list.hpp>
 #include <weft/request/request.hpp>
 
 namespace weft::collective {
@@ -17,19 +20,24 @@ namespace weft::collective {
 /// end by a blocking call, in the background by a nonblocking one, or again and again by a persistent one.
 ///
 /// A step that fails is noted and the rest still run, so that no other rank is left waiting.
-class Schedule {
+class Schedule : public Listed<> {
  public:
   // Writing. Peers are world ranks, and messages between two of them match in order. The last step is always a wait.
 
-  void send(const Buffer& data, int peer) { add({Action::send, peer, data}); }
-  void receive(const Buffer& data, int peer) { add({Action::receive, peer, data}); }
+  void send(const Buffer& data, int peer) { add({Action::send, stage_, peer, data}); }
+  void receive(const Buffer& data, int peer) { add({Action::receive, stage_, peer, data}); }
+  /// The steps that follow belong to this stage.
+  void enter(Stage stage) noexcept { stage_ = stage; }
+  /// Says that the counts led to an algorithm for this stage other than way 0. If ranks that chose differently would
+  /// wait for ever, one of those that wait must have been sent a message of another way, which it will then notice.
+  void choose(Way way) noexcept { ways_[static_cast<int>(stage_)] = way; }
   /// Holds up the later steps until all sends and receives so far are complete.
   void wait() { steps_.push_back({Action::wait}); }
   /// As copy_block(); a block that does not fit is a failure.
   void copy(const Buffer& from, const Buffer& to);
   /// As Op::combine(), with the call's operation.
   void combine(const Buffer& left, const Buffer& right, const Buffer& out) {
-    add({Action::combine, 0, out, left, right.base});
+    add({Action::combine, stage_, 0, out, left, right.base});
   }
   /// Makes it an error for a message to be shorter than its buffer, for an algorithm that would then give nonsense.
   void require_exact_sizes() noexcept { exact_sizes_ = true; }
@@ -38,7 +46,7 @@ class Schedule {
   // Running.
 
   /// Precedes the writing. The context outlives the runs.
-  void open(Context& context, int tag, const Op* op) noexcept;
+  void open(Context& context, Tags tags, const Op* op) noexcept;
   /// Precedes each run.
   void rewind() noexcept;
   /// Takes steps until one has to wait, and returns what for. Null means that the run is over.
@@ -46,6 +54,10 @@ class Schedule {
   /// The first thing that went wrong in this run.
   const std::optional<MpiError>& failure() const noexcept { return failure_; }
   bool calls_program() const noexcept { return op_ != nullptr && !op_->is_predefined(); }
+  /// Whether a message waits that says that this run cannot end.
+  bool is_disputed() const { return find_dispute() != nullptr; }
+  /// If so, fails the run, withdraws what it waits for, and has the other ranks do the same.
+  void settle_dispute();
   /// Makes it empty, and lets go of all that it refers to.
   void clear() noexcept;
 
@@ -54,6 +66,7 @@ class Schedule {
 
   struct Step {
     Action action;
+    Stage stage = Stage::across;
     int peer = 0;
     Buffer data{};               // what is sent, or else written
     Buffer source{};             // of a copy, or the left operand
@@ -70,6 +83,10 @@ class Schedule {
 
   void take(const Step& step);
   void post(request::Kind kind, const Step& step);
+  matching::Envelope envelope(int source, int tag) const noexcept { return {wire_context_, source, tag}; }
+  int tag_of(Stage stage) const noexcept { return tags_.of(stage, ways_[static_cast<int>(stage)]); }
+  const matching::Envelope* find_dispute() const;
+  void give_notice();
   request::Request* first_incomplete() noexcept;
   void note_outcome(const request::Request& request);
 
@@ -78,13 +95,19 @@ class Schedule {
   Scratch scratch_;
   Ref<const Op> op_;
   Context* context_ = nullptr;
-  matching::Envelope outgoing_{};
+  std::uint64_t wire_context_ = 0;
+  int world_rank_ = 0;
+  Tags tags_;
+  Stage stage_ = Stage::across;
+  std::array<Way, stages> ways_{};
   bool exact_sizes_ = false;
 
   std::size_t next_step_ = 0;
   std::vector<request::Request*> posted_;
   std::size_t retired_ = 0;
+  Stage posted_stage_ = Stage::across;
   std::optional<MpiError> failure_;
+  bool given_up_ = false;
 };
 
 }  // namespace weft::collective

@@ -10,9 +10,10 @@ struct Team {
   int rank;
   /// The other side of an intercommunicator, or null.
   const Group* remote = nullptr;
+  bool is_whole_communicator = false;
 
   static Team of(const Context& context) noexcept {
-    return {context.group(), context.rank(), context.is_inter() ? &context.peers() : nullptr};
+    return {context.group(), context.rank(), context.is_inter() ? &context.peers() : nullptr, true};
   }
 
   int size() const noexcept { return group.size(); }

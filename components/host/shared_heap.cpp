@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <weft/core/registry.hpp>
+#include <weft/framework/error.hpp>
 #include <weft/host/shared_heap.hpp>
 
 namespace weft::host {
@@ -92,6 +93,13 @@ class Arena {
 
 Immortal<std::list<Arena>> arenas;
 
+struct ForeignArena {
+  Mapping mapping;
+  std::size_t size = 0;  // stays 0 if it cannot be mapped
+};
+
+Immortal<std::map<std::uint64_t, ForeignArena>> foreign_arenas;  // by inode
+
 /// The kernel would map more, and kill the process that touched it.
 bool could_fit_in_memory(std::size_t size) noexcept {
   struct sysinfo host {};
@@ -123,6 +131,17 @@ std::optional<HeapPlace> locate_shared(Bytes bytes) noexcept {
     if (const auto place = arena.locate(bytes)) return place;
   }
   return std::nullopt;
+}
+
+std::byte* map_shared(const HeapPlace& place, std::size_t size) try {
+  if (place.arena_size == 0) return nullptr;
+  const auto [found, is_new] = foreign_arenas->try_emplace(place.arena.inode);
+  ForeignArena& arena = found->second;
+  if (is_new) arena = {SharedFile(place.arena).map(0, place.arena_size), place.arena_size};
+  const bool within = place.offset < arena.size && size <= arena.size - place.offset;
+  return within ? arena.mapping.data() + place.offset : nullptr;
+} catch (const Error&) {
+  return nullptr;
 }
 
 }  // namespace weft::host

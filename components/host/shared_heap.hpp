@@ -25,5 +25,8 @@ void* allocate_shared(std::size_t size) noexcept;
 /// Returns false, and does nothing, unless `block` came from allocate_shared().
 bool free_shared(void* block);
 std::optional<HeapPlace> locate_shared(Bytes bytes) noexcept;
+/// Where this process can reach `size` bytes of a neighbour's heap from now on. Null if the arena cannot be mapped, as
+/// under a limit on address space, or does not hold them.
+std::byte* map_shared(const HeapPlace& place, std::size_t size);
 
 }  // namespace weft::host

@@ -5,6 +5,7 @@ weft_mpi_test(communicators RANKS 1 2 5 LABELS threads)
 weft_mpi_test(collective_promises RANKS 1 2 3 6 LABELS threads)
 weft_mpi_test(completion RANKS 1 2)
 weft_mpi_test(datatypes RANKS 2)
+weft_mpi_test(disagreeing_collectives RANKS 2 5)
 weft_mpi_test(environment RANKS 2)
 weft_mpi_test(errors RANKS 2)
 weft_mpi_test(huge RANKS 2)
@@ -20,7 +21,10 @@ weft_mpi_test(topologies RANKS 1 7)
 # Thresholds so low that short data takes the algorithms for long data and many ranks.
 weft_mpi_rerun(by_messages PROGRAMS random_collectives MCA coll basic coll_basic_flat_ranks 1 coll_basic_short_block 64
                coll_basic_short_alltoall_block 32 coll_basic_long_block 256 coll_basic_long_reduction 64)
-weft_mpi_rerun(by_messages PROGRAMS collective_promises MCA coll basic)
+weft_mpi_rerun(by_messages PROGRAMS collective_promises disagreeing_collectives MCA coll basic)
+add_test(NAME mpi.disagreeing_collectives.fatally COMMAND mpiexec --timeout 240 -n 2
+                                                          $<TARGET_FILE:disagreeing_collectives_standard> fatally)
+set_tests_properties(mpi.disagreeing_collectives.fatally PROPERTIES LABELS mpi PASS_REGULAR_EXPRESSION "counts disagree")
 
 # Each protocol over shared memory and tcp, and dr over a network with every fault.
 set(point_to_point completion lifetimes matching send_modes threads)

@@ -106,6 +106,25 @@ static void a_root_far_ahead_waits_for_its_readers(void) {
   MPI_Comm_free(&comm);
 }
 
+/* Readers that come late, to operands that are long enough for several rounds, still find what was there. */
+static void allocated_memory_may_be_reused_on_return(void) {
+  MPI_Comm comm = warmed(fresh());
+  const int n = 2 * LARGE, share = n / ranks;
+  int *data, *in = blank(n);
+  MPI_Alloc_mem(n * (MPI_Aint)sizeof(int), MPI_INFO_NULL, &data);
+  if (rank != 0) linger();
+  MPI_Bcast(rank == 0 ? number(data, n, 5) : in, n, MPI_INT, 0, comm);
+  REQUIRE(rank == 0 || is_numbered(in, n, 5));
+  number(data, n, rank * share);
+  if (rank == 0) linger();
+  MPI_Gather(data, share, MPI_INT, in, share, MPI_INT, 0, comm);
+  REQUIRE(rank != 0 || is_numbered(in, share * ranks, 0));
+  MPI_Allreduce(MPI_IN_PLACE, number(data, n, rank), n, MPI_INT, MPI_SUM, comm);
+  for (int i = 0; i < n; i++) REQUIRE(data[i] == ranks * i + ranks * (ranks - 1) / 2);
+  MPI_Free_mem(data);
+  MPI_Comm_free(&comm);
+}
+
 static void persistent_collectives_restart_in_any_order(void) {
   int mine = 0, sum = 0, shared = 0;
   MPI_Request requests[2];
@@ -242,6 +261,7 @@ static const struct Case CASES[] = {
     CASE(sums_have_the_same_bits_by_every_algorithm, ANY_RANKS),
     CASE(a_barrier_holds_back_sleeps_and_serves_messages, ANY_RANKS),
     CASE(a_root_far_ahead_waits_for_its_readers, ANY_RANKS),
+    CASE(allocated_memory_may_be_reused_on_return, ANY_RANKS),
     CASE(persistent_collectives_restart_in_any_order, ANY_RANKS),
     CASE(neighbours_keep_their_sides, ANY_RANKS),
     CASE(truncation_is_reported_and_the_next_call_works, ANY_RANKS),

@@ -56,6 +56,21 @@ struct Side {
   int room, *data, *expected;
 };
 
+/* Memory from MPI_Alloc_mem, which lasts for one trial. */
+static struct {
+  int* blocks[4];
+  int count;
+} lendable;
+
+/* Each rank has its own choice of memory. */
+static int* blank_data(int n) {
+  if (agreed(rank, 2, 3) == 0) return blank(n);
+  REQUIRE(lendable.count < LENGTH(lendable.blocks));
+  int** block = &lendable.blocks[lendable.count++];
+  MPI_Alloc_mem(n * (MPI_Aint)sizeof(int), MPI_INFO_NULL, block);
+  return erase(*block, n);
+}
+
 static struct Side side_of(int blocks, const int* lengths, enum Layout layout) {
   struct Side side = {.layout = layout, .type = types[layout]};
   const int per_element = layout == PAIRED ? 2 : 1, stride = layout == SPACED ? 2 : 1;
@@ -71,7 +86,7 @@ static struct Side side_of(int blocks, const int* lengths, enum Layout layout) {
     start += lengths[block] + (trial.varied ? 2 : 0);
   }
   side.room = start * stride + 2;
-  side.data = blank(side.room);
+  side.data = blank_data(side.room);
   side.expected = blank(side.room);
   return side;
 }
@@ -315,6 +330,7 @@ static void run_trials(MPI_Comm comm, int side, int calls) {
     current_case = label;
     call->run();
     free_allocations();
+    while (lendable.count > 0) MPI_Free_mem(lendable.blocks[--lendable.count]);
   }
   MPI_Op_free(&composition);
   MPI_Type_free(&types[SPACED]);

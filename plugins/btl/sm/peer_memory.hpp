@@ -2,13 +2,11 @@
 
 #include <cerrno>
 #include <cstring>
-#include <map>
 #include <memory>
 
 #include <sys/uio.h>
 
 #include <weft/btl/transport.hpp>
-#include <weft/framework/error.hpp>
 #include <weft/host/shared_heap.hpp>
 
 namespace weft::btl::sm {
@@ -29,14 +27,14 @@ class PeerMemory {
   bool read(WritableBytes into, const Key& key, std::size_t offset) {
     const auto exposed = load<Exposed>(key.bytes.data());
     if (!exposed.covers(offset, into.size())) return false;
-    const std::byte* mapped = map(exposed);
+    const std::byte* mapped = host::map_shared(exposed.place, exposed.size);
     if (mapped != nullptr) std::memcpy(into.data(), mapped + offset, into.size());
     return mapped != nullptr || read_through_kernel(into, exposed.memory + offset);
   }
 
   bool write(Bytes from, const Key& key, std::size_t offset) {
     const auto exposed = load<Exposed>(key.bytes.data());
-    std::byte* mapped = exposed.covers(offset, from.size()) ? map(exposed) : nullptr;
+    std::byte* mapped = exposed.covers(offset, from.size()) ? host::map_shared(exposed.place, exposed.size) : nullptr;
     if (mapped != nullptr) std::memcpy(mapped + offset, from.data(), from.size());
     return mapped != nullptr;
   }
@@ -51,25 +49,6 @@ class PeerMemory {
       return offset <= size && length <= size - offset;
     }
   };
-
-  struct Arena {
-    host::Mapping mapping;
-    std::size_t size = 0;  // stays 0 if it cannot be mapped
-  };
-
-  std::byte* map(const Exposed& exposed) {
-    const host::HeapPlace& place = exposed.place;
-    if (place.arena_size == 0) return nullptr;
-    const auto [found, is_new] = arenas_.try_emplace(place.arena.inode);
-    Arena& arena = found->second;
-    try {
-      if (is_new) arena = {host::SharedFile(place.arena).map(0, place.arena_size), place.arena_size};
-    } catch (const Error&) {
-      return nullptr;  // as under a limit on address space; the message takes another way
-    }
-    const bool within = place.offset < arena.size && exposed.size <= arena.size - place.offset;
-    return within ? arena.mapping.data() + place.offset : nullptr;
-  }
 
   bool read_through_kernel(WritableBytes into, std::byte* from) {
     while (kernel_copy_ && !into.empty()) {
@@ -88,7 +67,6 @@ class PeerMemory {
 
   std::int32_t process_;
   bool kernel_copy_;
-  std::map<std::uint64_t, Arena> arenas_;  // by inode
 };
 
 }  // namespace weft::btl::sm

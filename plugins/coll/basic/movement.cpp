@@ -49,6 +49,7 @@ void Planner::barrier() {
 
 void Planner::bcast(const Buffer& data, int root) {
   if (!is_flat() && data.size() / size_ >= tuning_.long_block) {
+    schedule_.choose(few_bytes);
     bcast_by_ring(data, root);
   } else {
     bcast_by_tree(data, root);
@@ -80,9 +81,16 @@ void Planner::bcast_by_ring(const Buffer& data, int root) {
 
 void Planner::gather(const Buffer& mine, const Blocks& all, int root) {
   const std::size_t block = rank_ == root ? all.first().size() : mine.size();
-  if (is_flat() || block > tuning_.short_block) return gather_directly(mine, all, root);
+  if (is_flat()) return gather_directly(mine, all, root);
 
   const Binomial node(shifted(rank_, -root), size_);
+  if (block > tuning_.short_block) {
+    // Signals still go up the tree, or a block that came that way would lie unnoticed with a rank that has left.
+    schedule_.choose(few_bytes);
+    node.for_each_child([&](int distance, int /*span*/) { receive(nothing(), shifted(rank_, distance)); });
+    if (rank_ != root) send(nothing(), shifted(rank_, -node.reach));
+    return gather_directly(mine, all, root);
+  }
   const Buffer packed = scratch_.bytes(node.span * block);
   schedule_.require_exact_sizes();
   node.for_each_child([&](int distance, int span) {
@@ -111,7 +119,10 @@ void Planner::gather_directly(const Buffer& mine, const Blocks& all, int root) {
 
 void Planner::scatter(const Blocks& all, const Buffer& mine, int root) {
   const std::size_t block = rank_ == root ? all.first().size() : mine.size();
-  if (is_flat() || block > tuning_.short_block) return scatter_directly(all, mine, root);
+  if (is_flat() || block > tuning_.short_block) {
+    schedule_.choose(few_bytes);
+    return scatter_directly(all, mine, root);
+  }
 
   const Binomial node(shifted(rank_, -root), size_);
   const Buffer packed = scratch_.bytes(node.span * block);
@@ -150,6 +161,7 @@ void Planner::allgather(const Buffer& mine, const Blocks& all) {
   } else if (all.total_size(size_) / size_ <= tuning_.short_block) {
     allgather_by_bruck(mine, all);
   } else {
+    schedule_.choose(few_bytes);
     schedule_.copy(mine, all[rank_]);
     circulate(all);
   }
@@ -193,12 +205,10 @@ void Planner::circulate(const Blocks& all, int complete_rank) {
 void Planner::alltoall() {
   if (call_.what == Collective::alltoall && !is_flat() &&
       call_.receive.first().size() <= tuning_.short_alltoall_block) {
-    alltoall_by_bruck();
-  } else if (call_.in_place) {
-    alltoall_in_place();
-  } else {
-    alltoall_directly(call_.send, call_.receive);
+    return alltoall_by_bruck();
   }
+  schedule_.choose(few_bytes);
+  call_.in_place ? alltoall_in_place() : alltoall_directly(call_.send, call_.receive);
 }
 
 // The block that has `place` ranks to go makes one hop for each bit of that number.
@@ -241,7 +251,7 @@ void Planner::alltoall_in_place() {
 
 void Planner::alltoall_directly(const Blocks& outgoing, const Blocks& incoming) {
   // A sparse pattern costs only the messages that it has.
-  const auto travels = [&](const Buffer& block) { return call_.what == Collective::alltoall || block.size() > 0; };
+  const auto travels = [&](const Buffer& block) { return call_.what != Collective::alltoallv || block.size() > 0; };
   int first = 1;
   do {
     const int end = std::min(first + alltoall_window, size_);

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <limits>
 #include <memory>
-#include <optional>
+#include <utility>
 
-#include "hosts.hpp"
 #include "planner.hpp"
+#include "stages.hpp"
 
 namespace weft::collective::basic {
 
@@ -62,22 +62,17 @@ void Planner::plan_between_groups() {
   const Blocks& receive = call_.receive;
   const int remote_size = team_.remote->size();
   const bool is_root = call_.root == root_self;
-  const auto reduce_to_leader = [&] {
-    const Buffer reduced = rank_ == 0 ? scratch_.like(send.first()) : Buffer{};
-    reduce(send.first(), reduced, 0);
-    return reduced;
-  };
 
   switch (call_.what) {
     case Collective::barrier:
       barrier();
       swap_between_leaders(nothing(), nothing());
-      return bcast(nothing(), 0);
+      return bcast_from_leader(nothing());
     case Collective::bcast:
       if (is_root) return send_across(send.first(), 0);
       if (rank_ == 0) receive_across(send.first(), call_.root);
       schedule_.wait();
-      return bcast(send.first(), 0);
+      return bcast_from_leader(send.first());
     case Collective::gather:
     case Collective::gatherv:
       if (!is_root) return send_across(send.first(), call_.root);
@@ -101,11 +96,11 @@ void Planner::plan_between_groups() {
       return;
     case Collective::reduce:
       if (is_root) return receive_across(receive.first(), 0);
-      if (const Buffer reduced = reduce_to_leader(); rank_ == 0) send_across(reduced, call_.root);
+      if (const Buffer reduced = reduce_to_leader(send.first()); rank_ == 0) send_across(reduced, call_.root);
       return;
     case Collective::allreduce:
-      swap_between_leaders(reduce_to_leader(), receive.first());
-      return bcast(receive.first(), 0);
+      swap_between_leaders(reduce_to_leader(send.first()), receive.first());
+      return bcast_from_leader(receive.first());
     case Collective::reduce_scatter:
       return reduce_scatter_between_groups();
     case Collective::neighbour_allgather:
@@ -114,6 +109,19 @@ void Planner::plan_between_groups() {
     case Collective::exscan:
       throw MpiError(ErrorClass::comm, "this collective is not defined on an intercommunicator");
   }
+}
+
+Buffer Planner::reduce_to_leader(const Buffer& mine) {
+  const Buffer reduced = rank_ == 0 ? scratch_.like(mine) : Buffer{};
+  schedule_.enter(Stage::inward);
+  reduce(mine, reduced, 0);
+  schedule_.enter(Stage::across);
+  return reduced;
+}
+
+void Planner::bcast_from_leader(const Buffer& data) {
+  schedule_.enter(Stage::outward);
+  bcast(data, 0);
 }
 
 void Planner::swap_between_leaders(const Buffer& outgoing, const Buffer& incoming) {
@@ -136,16 +144,14 @@ void Planner::allgather_between_groups() {
   if (rank_ == 0) for_each_block([&](const Buffer& block, int rank) { receive_across(block, rank); });
   send_across(call_.send.first(), 0);
   schedule_.wait();
-  bcast(packed, 0);
+  bcast_from_leader(packed);
   for_each_block([&](const Buffer& block, int rank) { schedule_.copy(block, call_.receive[rank]); });
 }
 
 void Planner::reduce_scatter_between_groups() {
   const Buffer whole = call_.send.joined(size_);
-  const Buffer ours = rank_ == 0 ? scratch_.like(whole) : Buffer{};
   const Buffer theirs = rank_ == 0 ? scratch_.like(whole) : Buffer{};
-  reduce(whole, ours, 0);
-  swap_between_leaders(ours, theirs);
+  swap_between_leaders(reduce_to_leader(whole), theirs);
   std::vector<Buffer> blocks;
   for (std::size_t rank = 0, offset = 0; rank_ == 0 && rank < static_cast<std::size_t>(size_); ++rank) {
     offset += blocks.emplace_back(slice(theirs, offset, call_.send[rank].count)).count;
@@ -185,7 +191,7 @@ constexpr SizeParameter long_reduction{
 constexpr FlagParameter by_host{
     .name = "coll_basic_by_host",
     .default_value = true,
-    .help = "Whether a blocking barrier, broadcast or reduction across hosts works within each host first.",
+    .help = "Whether a barrier, broadcast or reduction across hosts works within each host first.",
     .must_match = true};
 
 class Basic final : public Provider {
@@ -198,19 +204,26 @@ class Basic final : public Provider {
   bool is_complete() const override { return true; }
 
   bool plan(const Team& team, const Call& call, Schedule& schedule) override {
-    Planner(tuning_, team, call, schedule).plan();
+    const std::shared_ptr<const Hosts> hosts = hosts_of(team);
+    if (hosts == nullptr || !plan_by_host(*hosts, tuning_, call, schedule))
+      Planner(tuning_, team, call, schedule).plan();
     return true;
   }
 
-  std::unique_ptr<Shortcut> shortcut_for(Collectives& collectives) override {
-    if (!job_spans_hosts_) job_spans_hosts_ = job_spans_hosts();
-    return by_host_ && *job_spans_hosts_ ? stage_by_host(collectives) : nullptr;
+  std::unique_ptr<Shortcut> shortcut_for(Collectives& collectives, const Team& team) override {
+    std::shared_ptr<const Hosts> hosts = hosts_of(team);
+    return hosts != nullptr ? run_by_host(std::move(hosts), collectives) : nullptr;
   }
 
  private:
+  /// Null unless the team is to work within each host first.
+  std::shared_ptr<const Hosts> hosts_of(const Team& team) {
+    return by_host_ && team.is_whole_communicator && team.remote == nullptr ? atlas_.hosts_of(team) : nullptr;
+  }
+
   Tuning tuning_;
   bool by_host_;
-  std::optional<bool> job_spans_hosts_;  // a plugin may be opened outside any job
+  Atlas atlas_;
 };
 
 Offer<Provider> open(const Settings& settings) { return std::make_unique<Basic>(settings); }

@@ -34,11 +34,16 @@ class Planner {
   /// As a root, says that all ranks get the result.
   static constexpr int everyone = -1;
 
+  /// What the size of the data leads to. A call by the way of few rounds need not say so.
+  enum Ways : Way { few_rounds, few_bytes, by_halves, by_shares };
+
   // planner.cpp
   void plan_within_group();
   void plan_between_groups();
   void allgather_between_groups();
   void reduce_scatter_between_groups();
+  Buffer reduce_to_leader(const Buffer& mine);
+  void bcast_from_leader(const Buffer& data);
   void swap_between_leaders(const Buffer& outgoing, const Buffer& incoming);
 
   // movement.cpp

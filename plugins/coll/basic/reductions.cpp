@@ -115,8 +115,10 @@ void Planner::reduce(const Buffer& mine, const Buffer& result, int root) {
   } else if (!is_long) {
     Partial(*this, mine, result, root).reduce(&Partial::combine_whole);
   } else if (std::has_single_bit(static_cast<unsigned>(size_)) || mine.size() / size_ < tuning_.long_block) {
+    schedule_.choose(by_halves);
     Partial(*this, mine, result, root).reduce(&Partial::combine_by_halves);
   } else {
+    schedule_.choose(by_shares);
     reduce_by_shares(mine, result, root);
   }
 }
@@ -138,6 +140,7 @@ void Planner::reduce_by_shares(const Buffer& mine, const Buffer& result, int roo
 void Planner::reduce_scatter() {
   const Buffer whole = call_.send.joined(size_);
   if (is_flat() || whole.size() / size_ > tuning_.short_block) {
+    schedule_.choose(few_bytes);
     return reduce_scatter_directly(call_.send, call_.receive.first());
   }
   const Buffer reduced = scratch_.like(whole);

@@ -47,6 +47,7 @@ Board::Board(host::Mapping memory, const Group& members, int rank, Porter& porte
       lanes_(reinterpret_cast<Lane*>(memory_.data() + sizeof(Header))),
       own_(lanes_[rank]),
       rings_(memory_.data() + rings_offset(members.size())),
+      ring_room_(members.size() == 2 ? ring_size - trays_per_ring * tray_size : ring_size),
       rank_(rank),
       size_(members.size()),
       spins_(progress::crowded() ? 0 : eager_spins),
@@ -54,6 +55,7 @@ Board::Board(host::Mapping memory, const Group& members, int rank, Porter& porte
       porter_(porter) {
   own_.doorbell = porter.doorbell().address();
   own_.finished.store(call_);
+  for (std::uint32_t tray = ring_room_; tray < ring_size; tray += tray_size) trays_.push_back(rank * ring_size + tray);
 }
 
 void Board::await_patiently(int writer, const std::function<bool()>& done) {
@@ -62,13 +64,22 @@ void Board::await_patiently(int writer, const std::function<bool()>& done) {
     if (done()) return;
   }
   const auto failure = [&] { return has_slept_ ? pml::selected->failure_of(members_->world_rank(writer)) : nullptr; };
+  const auto has_left = [&] { return has_reached(lanes_[writer].finished, call_ + one_call); };
   awaited_ = writer;
   has_slept_ = false;
   porter_.boards.push_back(*this);
-  progress::wait_until([&] { return done() || failure() != nullptr; }, {.peer = members_->world_rank(writer)});
+  progress::wait_until([&] { return done() || has_left() || failure() != nullptr; },
+                       {.peer = members_->world_rank(writer)});
   porter_.boards.erase(porter_.boards.iterator_to(*this));
   announce_waking();
-  if (!done()) throw MpiError(*failure());
+  if (done()) return;
+  if (has_left()) throw MpiError(ErrorClass::other, "rank {} gave up this call after an error", writer);
+  throw MpiError(*failure());
+}
+
+void Board::throw_other_purpose(int writer) {
+  throw MpiError(ErrorClass::root, "the ranks' calls disagree: rank {} names another root, or another collective",
+                 writer);
 }
 
 // The last rank to arrive on a core keeps it for a moment, since those that it would yield to are only waiting too.
@@ -105,11 +116,16 @@ void Board::await_release(Stamp stamp) {
   released_ = slowest;
 }
 
-std::uint32_t Board::reserve_in_ring(Stamp stamp, std::size_t size) {
+std::uint32_t Board::find_room(Stamp stamp, std::size_t size) {
+  if (!trays_.empty() && size <= tray_size) {
+    const std::uint32_t tray = trays_.back();
+    trays_.pop_back();
+    return tray;
+  }
   const auto length = static_cast<std::uint32_t>((size + apart - 1) / apart * apart);
   const auto lease = [&](std::uint32_t begin) {
     leases_.push_back({stamp, begin, begin + length});
-    return begin;
+    return static_cast<std::uint32_t>(rank_ * ring_size + begin);
   };
   for (;; await_release(leases_.front().stamp)) {
     end_leases();
@@ -117,7 +133,7 @@ std::uint32_t Board::reserve_in_ring(Stamp stamp, std::size_t size) {
     const std::uint32_t oldest = leases_.front().begin;
     const std::uint32_t next = leases_.back().end;
     const bool has_turned = next <= oldest;
-    if (next + length <= (has_turned ? oldest : ring_size)) return lease(next);
+    if (next + length <= (has_turned ? oldest : ring_room_)) return lease(next);
     if (!has_turned && length <= oldest) return lease(0);
   }
 }

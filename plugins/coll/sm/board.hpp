@@ -7,6 +7,7 @@
 #include <optional>
 
 #include <boost/circular_buffer.hpp>
+#include <boost/container/static_vector.hpp>
 
 #include <weft/context/group.hpp>
 #include <weft/core/list.hpp>
@@ -46,10 +47,11 @@ class Porter final : public progress::Source {
 /// has more to give, and reads those that concern it. No instruction is locked unless a rank sleeps.
 class Board : public Listed<> {
  public:
-  /// What a rank has posted for this one. Valid until the step is finished.
+  /// What a rank has posted for this one. Valid until the step is finished or another is reserved.
   struct Post {
     std::size_t size;
     const std::byte* payload;
+    bool lent;
   };
 
   Board(host::Mapping memory, const Group& members, int rank, Porter& porter);
@@ -58,6 +60,9 @@ class Board : public Listed<> {
   int size() const noexcept { return size_; }
   /// Says that some member cannot be reached by a sleeper's heavy fence, so that every post needs a fence of its own.
   void fence_every_post() noexcept { needs_fence_ = true; }
+
+  /// Precedes a call.
+  void set_purpose(Purpose purpose) noexcept { purpose_ = purpose; }
 
   /// Waits for room, and returns where the payload of a step goes. publish() follows.
   std::byte* reserve(std::uint32_t step, std::size_t payload_size) {
@@ -69,25 +74,29 @@ class Board : public Listed<> {
     previous = stamp;
     end_leases();
     Note& note = own_.notes[slot(stamp)];
-    offset_ = payload_size <= note.payload.size() ? Note::within : reserve_in_ring(stamp, payload_size);
-    return offset_ == Note::within ? note.payload.data() : ring_of(rank_) + offset_;
+    offset_ = payload_size <= note.payload.size() ? Note::within : find_room(stamp, payload_size);
+    return offset_ == Note::within ? note.payload.data() : rings_ + offset_;
   }
 
-  void publish(std::uint32_t step, std::size_t size, std::size_t stride) noexcept {
+  void publish(std::uint32_t step, std::size_t size, std::size_t stride, bool lent = false) noexcept {
     Note& note = own_.notes[slot(call_ + step)];
-    note.size = size;
-    note.offset = offset_;
-    note.stride = static_cast<std::uint32_t>(stride);
+    note.label = {size, purpose_, offset_, static_cast<std::uint32_t>(stride), lent};
     note.stamp.store(call_ + step, std::memory_order_release);
     wake_sleepers();
   }
 
-  /// Waits for a note. Throws if its writer has died.
+  /// Waits for a note, which is read only once. Throws if its writer has died, or is making another call.
   Post read(int writer, std::uint32_t step) {
     const Note& note = lanes_[writer].notes[slot(call_ + step)];
     await(writer, note.stamp, call_ + step);
-    const std::byte* payload = note.offset == Note::within ? note.payload.data() : ring_of(writer) + note.offset;
-    return {note.size, payload + cell_of(rank_, writer) * note.stride};
+    const Note::Label label = note.label;
+    const bool within = label.offset == Note::within;
+    if (!within && label.offset % ring_size >= ring_room_) trays_.push_back(label.offset);
+    if (label.purpose != purpose_) [[unlikely]] {
+      throw_other_purpose(writer);
+    }
+    const std::byte* payload = within ? note.payload.data() : rings_ + label.offset;
+    return {label.size, payload + cell_of(rank_, writer) * label.stride, label.lent != 0};
   }
 
   /// The place of a reader's part in a payload, which has none for its writer.
@@ -104,9 +113,9 @@ class Board : public Listed<> {
     if (is_before(released_, call_)) released_ = call_;
   }
 
-  /// A whole call for just two ranks and the `size` bytes of a token. Returns the other's; or nothing if it has more or
-  /// fewer, and then both make the call in the ordinary way.
-  std::optional<std::uint64_t> trade(std::uint64_t payload, std::uint32_t size) {
+  /// A whole call for just two ranks and the `size` bytes of a token. Returns the other's; or nothing if the two
+  /// disagree, and then both make the call in the ordinary way.
+  std::optional<std::uint64_t> trade(std::uint64_t payload, std::uint16_t size) {
     const std::uint32_t turn = ++turn_;
     Token& own = header_.tokens[turn % 2][rank_];
     const Token& other = header_.tokens[turn % 2][rank_ ^ 1];
@@ -114,6 +123,7 @@ class Board : public Listed<> {
     const auto has_token = [&other, turn] { return other.turn.load(std::memory_order_acquire) == turn; };
     own.payload = payload;
     own.size = size;
+    own.purpose = purpose_;
     own.turn.store(turn, std::memory_order_release);
     wake_sleepers();
     await(rank_ ^ 1, spins_ / loads_per_pause, [has_token, &note, call = call_] {
@@ -121,13 +131,16 @@ class Board : public Listed<> {
       pause();  // each look takes the line from the rank that is trying to write to it
       return has_reached(note, call);
     });
-    if (has_token()) return other.size == size ? std::optional(other.payload) : std::nullopt;
+    if (has_token())
+      return other.size == size && other.purpose == purpose_ ? std::optional(other.payload) : std::nullopt;
     own.turn.store(--turn_ - 1, std::memory_order_relaxed);
     return std::nullopt;
   }
 
   void finish_step(std::uint32_t step) noexcept { finish_before(call_ + step + 1); }
-  void finish_reading() noexcept { finish_before(call_ + one_call); }
+  void finish_reading() noexcept { finish_before(last_step()); }
+  /// Waits until a rank reads no more in this call.
+  void await_reader(int reader) { await(reader, lanes_[reader].finished, last_step()); }
   void finish_call() noexcept { finish_before(call_ += one_call); }
 
   // For the porter. Between them, whoever can end this rank's wait rings its bell.
@@ -144,7 +157,7 @@ class Board : public Listed<> {
 
   /// Neighbouring calls start far apart, so that one's later steps do not hold up the other's first.
   static std::size_t slot(Stamp stamp) noexcept { return (stamp / one_call * 17 + stamp) % notes_per_lane; }
-  std::byte* ring_of(int rank) const noexcept { return rings_ + static_cast<std::size_t>(rank) * ring_size; }
+  Stamp last_step() const noexcept { return call_ + one_call - 1; }
 
   static constexpr unsigned loads_per_pause = 16;
   static void pause() noexcept {
@@ -176,7 +189,8 @@ class Board : public Listed<> {
   void end_leases() noexcept {
     while (!leases_.empty() && is_before(leases_.front().stamp, released_)) leases_.pop_front();
   }
-  std::uint32_t reserve_in_ring(Stamp stamp, std::size_t size);
+  std::uint32_t find_room(Stamp stamp, std::size_t size);
+  [[noreturn]] static void throw_other_purpose(int writer);
 
   void finish_before(Stamp stamp) noexcept {
     own_.finished.store(stamp, std::memory_order_release);
@@ -194,6 +208,7 @@ class Board : public Listed<> {
   Lane* lanes_;
   Lane& own_;
   std::byte* rings_;
+  std::uint32_t ring_room_;  // what the trays leave of a ring
   int rank_;
   int size_;
   unsigned spins_;
@@ -203,7 +218,10 @@ class Board : public Listed<> {
   Stamp released_ = one_call;  // no rank has any use for notes from before this
   std::uint32_t turn_ = 0;     // of the last trade
   std::uint32_t offset_ = 0;   // of the payload that is reserved
+  Purpose purpose_ = 0;
   std::array<Stamp, notes_per_lane> posted_{};
+  boost::container::static_vector<std::uint32_t, 2 * trays_per_ring>
+      trays_;  // this rank's, by offset; the warmest last
   boost::circular_buffer<Lease> leases_{notes_per_lane};
 
   Ref<const Group> members_;

@@ -3,13 +3,18 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include <weft/collective/blocks.hpp>
 #include <weft/datatype/convertor.hpp>
 
 #include "board.hpp"
+#include "loans.hpp"
 
 namespace weft::collective::sm {
+
+/// As a root or a reader, stands for all ranks.
+inline constexpr int everyone = -1;
 
 /// How a writer's data is cut into steps. Its readers come to the same answer from the size in its notes.
 struct Cut {
@@ -51,15 +56,22 @@ class Giving {
   /// Pieces of `piece` bytes, and notes that say `size`.
   Giving(Board& board, Cut::Audience audience, const Blocks& blocks, std::size_t size, std::size_t piece) noexcept
       : board_(board), audience_(audience), blocks_(&blocks), size_(size), piece_(piece) {
-    const bool alike = audience == Cut::Audience::common || audience == Cut::Audience::equal;
-    longest_ = alike ? size : 0;
-    for (int reader = 0; !alike && reader < board.size(); ++reader) {
-      if (reader != board.rank()) longest_ = std::max(longest_, blocks[reader].size());
+    if (audience == Cut::Audience::common || audience == Cut::Audience::equal) {
+      longest_ = size;
+    } else {
+      for_each_reader([&](int reader) { longest_ = std::max(longest_, blocks[reader].size()); });
     }
   }
 
   std::size_t size() const noexcept { return size_; }
   std::size_t piece() const noexcept { return piece_; }
+
+  /// Lends the blocks to `reader`, which may be everyone, if that can be done and is worth the wait for it. They must
+  /// not change while it reads them.
+  Giving& lend_to(int reader) noexcept {
+    if (longest_ >= smallest_loan() && can_lend()) borrower_ = reader;
+    return *this;
+  }
 
   /// Posts all steps up to and including this one.
   void post_through(std::uint32_t step) {
@@ -73,10 +85,56 @@ class Giving {
     while (!is_done()) post_next();
   }
 
+  /// Does that, and waits until the program may have its blocks back.
+  void finish() {
+    post_rest();
+    if (!borrower_) return;
+    board_.finish_reading();
+    for_each_reader([&](int reader) {
+      if (borrower_ == everyone || borrower_ == reader) board_.await_reader(reader);
+    });
+  }
+
  private:
+  /// A loan saves the writer a copy, but it cannot run ahead, and finds its lines gone when it next writes to them.
+  /// That pays soonest where several readers take the copying of different blocks off one writer.
+  std::size_t smallest_loan() const noexcept {
+    return audience_ == Cut::Audience::common || board_.size() == 2 ? 1_MiB
+                                                                    : std::max(128_KiB / (board_.size() - 1), 4_KiB);
+  }
+
   bool is_done() const noexcept { return steps_ > 0 && offset_ >= longest_; }
 
+  template <class Visit>
+  void for_each_reader(Visit visit) const {
+    for (int reader = 0; reader < board_.size(); ++reader) {
+      if (reader != board_.rank()) visit(reader);
+    }
+  }
+
+  /// Calls `visit(block, cell)` for each part of a payload.
+  template <class Visit>
+  void for_each_part(Visit visit) const {
+    if (audience_ == Cut::Audience::common) return visit(blocks_->first(), 0);
+    for_each_reader([&](int reader) { visit((*blocks_)[reader], Board::cell_of(reader, board_.rank())); });
+  }
+
+  bool can_lend() const noexcept {
+    bool can = true;
+    for_each_part([&](const Buffer& block, std::size_t /*cell*/) { can = can && Loan::of(block); });
+    return can;
+  }
+
+  void post_loans() {
+    const std::size_t stride = audience_ == Cut::Audience::common ? 0 : sizeof(Loan);
+    std::byte* payload = board_.reserve(0, sizeof(Loan) + stride * (board_.size() - 2));
+    for_each_part([&](const Buffer& block, std::size_t cell) { store(payload + cell * stride, *Loan::of(block)); });
+    board_.publish(steps_++, size_, stride, true);
+    offset_ = longest_;
+  }
+
   void post_next() {
+    if (borrower_) return post_loans();
     const std::size_t length = std::min(piece_, longest_ - offset_);
     if (audience_ == Cut::Audience::common) {
       std::byte* payload = board_.reserve(steps_, length);
@@ -94,15 +152,13 @@ class Giving {
     const std::size_t alignment = length > line_size ? line_size : 8;
     const std::size_t stride = (label + length + alignment - 1) & ~(alignment - 1);
     std::byte* payload = board_.reserve(steps_, stride * (board_.size() - 1));
-    for (int reader = 0; reader < board_.size(); ++reader) {
-      if (reader == board_.rank()) continue;
-      const Buffer block = (*blocks_)[reader];
-      std::byte* cell = payload + Board::cell_of(reader, board_.rank()) * stride;
-      if (label > 0) store<std::uint64_t>(cell, block.size());
-      if (block.size() > offset_)
-        datatype::pack(block, offset_, {cell + label, std::min(length, block.size() - offset_)},
-                       datatype::Sharing::other_core);
-    }
+    for_each_part([&](const Buffer& block, std::size_t cell) {
+      std::byte* part = payload + cell * stride;
+      if (label > 0) store<std::uint64_t>(part, block.size());
+      if (block.size() <= offset_) return;
+      datatype::pack(block, offset_, {part + label, std::min(length, block.size() - offset_)},
+                     datatype::Sharing::other_core);
+    });
     board_.publish(steps_, size_, stride);
   }
 
@@ -114,6 +170,7 @@ class Giving {
   std::size_t longest_ = 0;
   std::size_t offset_ = 0;
   std::uint32_t steps_ = 0;
+  std::optional<int> borrower_;
 };
 
 }  // namespace weft::collective::sm

@@ -21,20 +21,34 @@ inline constexpr std::size_t ring_size = 512_KiB;
 /// A rank is at most one step ahead of its own reading, so the slowest always finds room for this much.
 inline constexpr std::size_t largest_post = ring_size / 4;
 
+/// With just two ranks, each ring ends in trays. A tray belongs to whoever read it last, so it is written while its
+/// lines are in the writer's own cache, and needs no word that it is free.
+inline constexpr std::size_t trays_per_ring = 2;
+inline constexpr std::size_t tray_size = 64_KiB;
+
 /// A moment in a communicator's life: the number of a call, above the number of a step in it. It wraps around.
 using Stamp = std::uint64_t;
 inline constexpr Stamp one_call = Stamp{1} << 32;
 
 constexpr bool is_before(Stamp one, Stamp other) noexcept { return static_cast<std::int64_t>(one - other) < 0; }
 
-/// What a rank posts in one step. A short payload travels in it, and any other in the rank's ring.
+/// Which collective a rank takes a call to be, and with which root.
+using Purpose = std::uint16_t;
+
+/// What a rank posts in one step. A short payload travels in it, and any other in a ring.
 struct alignas(apart) Note {
   static constexpr std::uint32_t within = ~std::uint32_t{0};
 
+  struct Label {
+    std::uint64_t size : 48;  ///< Of all that the rank gives to one reader in this call.
+    std::uint64_t purpose : 16;
+    std::uint32_t offset;       ///< Of the payload among the rings, or `within`.
+    std::uint32_t stride : 31;  ///< From one reader's part of the payload to the next; 0 if they all read the same.
+    std::uint32_t lent : 1;     ///< Whether each part is a Loan.
+  };
+
   std::atomic<Stamp> stamp;  ///< Written last.
-  std::uint64_t size;        ///< Of all that the rank gives to one reader in this call.
-  std::uint32_t offset;      ///< Of the payload in the ring, or `within`.
-  std::uint32_t stride;      ///< From one reader's part of the payload to the next; 0 if they all read the same.
+  Label label;
   std::array<std::byte, apart - 24> payload;
 };
 static_assert(sizeof(Note) == apart);
@@ -53,7 +67,8 @@ struct Lane {
 /// A few bytes that one of just two ranks trades with the other.
 struct Token {
   std::atomic<std::uint32_t> turn;  ///< Written last.
-  std::uint32_t size;
+  std::uint16_t size;
+  Purpose purpose;
   std::uint64_t payload;
 };
 

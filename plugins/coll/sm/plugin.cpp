@@ -78,8 +78,8 @@ bool attempt(Step step) {
 
 class SharedShortcut final : public Shortcut {
  public:
-  SharedShortcut(std::shared_ptr<Commons> commons, Collectives& collectives) noexcept
-      : commons_(std::move(commons)), collectives_(collectives), next_try_(commons_->after_calls) {}
+  SharedShortcut(std::shared_ptr<Commons> commons, Collectives& collectives, const Team& team) noexcept
+      : commons_(std::move(commons)), collectives_(collectives), team_(team), next_try_(commons_->after_calls) {}
 
   bool run(const Call& call) override {
     if (membership_ == nullptr) [[unlikely]] {
@@ -95,11 +95,10 @@ class SharedShortcut final : public Shortcut {
   /// Collective, and gives the same answer on every member.
   [[gnu::noinline]] bool set_up() {
     next_try_ = calls_ * patience;
-    const Context& context = collectives_.context();
-    const Group& members = context.group();
+    const Group& members = team_.group;
     std::optional<host::SharedFile> file;
     Invitation invitation{};
-    if (context.rank() == 0) {
+    if (team_.rank == 0) {
       invitation.stands = attempt([&] {
         if (!shares_memory_with_all()) return false;
         invitation.neighbourhood = host::Neighbourhood::of_this_process();
@@ -108,14 +107,14 @@ class SharedShortcut final : public Shortcut {
       });
     }
     const Buffer invited = Buffer::of_bytes(&invitation, sizeof invitation);
-    collectives_.run_by_messages({Collective::bcast, invited, invited, 0});
+    collectives_.run_by_messages(team_, {Collective::bcast, invited, invited, 0});
     if (!invitation.stands) return false;
 
     std::unique_ptr<Membership> membership;
     const bool joined = attempt([&] {
       if (invitation.neighbourhood != host::Neighbourhood::of_this_process() || !shares_memory_with_all()) return false;
       if (!file) file.emplace(invitation.file);
-      membership = std::make_unique<Membership>(*commons_, *file, members, context.rank());
+      membership = std::make_unique<Membership>(*commons_, *file, members, team_.rank);
       return true;
     });
     struct {
@@ -123,11 +122,11 @@ class SharedShortcut final : public Shortcut {
       bool has_heavy_fence;
     } all{joined, joined && commons_->porter->enable_heavy_fence()};
     const Buffer answers = Buffer::of_bytes(&all, sizeof all);
-    collectives_.run_by_messages({.what = Collective::allreduce,
-                                  .send = answers,
-                                  .receive = answers,
-                                  .op = &Op::predefined(datatype::Reduction::band),
-                                  .in_place = true});
+    collectives_.run_by_messages(team_, {.what = Collective::allreduce,
+                                         .send = answers,
+                                         .receive = answers,
+                                         .op = &Op::predefined(datatype::Reduction::band),
+                                         .in_place = true});
     if (!all.joined) return false;
     if (!all.has_heavy_fence) membership->board.fence_every_post();
     membership_ = std::move(membership);
@@ -135,15 +134,15 @@ class SharedShortcut final : public Shortcut {
   }
 
   bool shares_memory_with_all() const {
-    const Context& context = collectives_.context();
-    for (int rank = context.group().size(); rank-- > 0;) {
-      if (rank != context.rank() && !pml::selected->shares_memory_with(context.group().world_rank(rank))) return false;
+    for (int rank = team_.size(); rank-- > 0;) {
+      if (rank != team_.rank && !pml::selected->shares_memory_with(team_.group.world_rank(rank))) return false;
     }
     return true;
   }
 
   std::shared_ptr<Commons> commons_;
   Collectives& collectives_;
+  Team team_;
   std::unique_ptr<Membership> membership_;
   std::uint64_t calls_ = 0;
   std::uint64_t next_try_;
@@ -158,11 +157,9 @@ class SharedMemory final : public Provider {
   }
   ~SharedMemory() override { commons_->porter.reset(); }
 
-  std::unique_ptr<Shortcut> shortcut_for(Collectives& collectives) override {
-    const Context& context = collectives.context();
-    const int size = context.group().size();
-    if (context.is_inter() || size == 1 || size > Streams::max_ranks) return nullptr;
-    return std::make_unique<SharedShortcut>(commons_, collectives);
+  std::unique_ptr<Shortcut> shortcut_for(Collectives& collectives, const Team& team) override {
+    if (team.remote != nullptr || team.size() == 1 || team.size() > Streams::max_ranks) return nullptr;
+    return std::make_unique<SharedShortcut>(commons_, collectives, team);
   }
 
  private:

@@ -19,10 +19,9 @@ using Audience = Cut::Audience;
 constexpr std::size_t shared_allreduce_size = 32_KiB;
 constexpr std::size_t shared_reduce_size = 512_KiB;
 /// Two ranks read no less that way, and gain only when the arithmetic outweighs a second wait.
-constexpr std::size_t shared_pair_allreduce_size = 128_KiB;
+constexpr std::size_t shared_pair_allreduce_size = 1_MiB;
 
-constexpr std::size_t portion_size = 4_KiB;
-constexpr std::size_t prefetch_distance = 8_KiB;
+constexpr std::size_t share_per_round = 256_KiB;
 
 /// How many of the elements of `data` fit in `size` bytes, but at least one if there are any.
 std::size_t elements_in(std::size_t size, const Buffer& data) noexcept {
@@ -40,18 +39,16 @@ datatype::ReductionKernel kernel_on_packed(const Buffer& data, const Op& op) noe
   return data.contiguous() ? op.kernel_on(*data.type) : nullptr;
 }
 
-/// A piece lies in another core's cache, from which a kernel's loads alone would fetch it slowly.
-void fetch_ahead(const std::byte* piece, std::size_t size, std::size_t offset) noexcept {
-  const std::size_t end = std::min(size, offset + prefetch_distance + portion_size);
-  for (std::size_t at = offset == 0 ? line_size : offset + prefetch_distance; at < end; at += line_size) {
-    __builtin_prefetch(piece + at);
-  }
+void require_same_size(int writer, std::size_t theirs, std::size_t own) {
+  if (theirs == own) return;
+  throw MpiError(theirs > own ? ErrorClass::truncate : ErrorClass::count,
+                 "the ranks' counts disagree: rank {} reduces {} bytes, and this rank {}", writer, theirs, own);
 }
 
 }  // namespace
 
 /// Reduces the pieces that the other ranks have posted with this rank's own. What needs no unpacking is read where it
-/// lies, a portion at a time so that what follows can be fetched meanwhile.
+/// lies.
 class Streams::Folder {
  public:
   Folder(Streams& streams, const Buffer& mine, const Buffer& result, const Call& call, std::size_t per_piece)
@@ -61,34 +58,29 @@ class Streams::Folder {
         call_(call),
         tree_(streams.size_),
         kernel_(kernel_on_packed(mine, *call.op)),
-        per_portion_(kernel_ != nullptr ? elements_in(portion_size, mine) : per_piece),
-        rooms_(streams.scratch_.like(slice(mine, 0, per_portion_ * (first_spare_room + tree_.height())))) {}
+        per_piece_(per_piece),
+        rooms_(streams.scratch_.like(slice(mine, 0, per_piece_ * (first_spare_room + tree_.height())))) {}
 
   /// The pieces hold `count` elements from `first` on.
   void fold_pieces(std::size_t first, std::size_t count) {
-    const std::size_t element = mine_.type->size();
-    for (std::size_t done = 0; done < count; done += per_portion_) {
-      const Buffer out = slice(result_, first + done, std::min(per_portion_, count - done));
-      Buffer own = slice(mine_, first + done, out.count);
-      if (call_.in_place) datatype::copy(std::exchange(own, room(own_room, out.count)), room(own_room, out.count));
-      const auto operand = [&](int writer) {
-        if (writer == streams_.rank_) return own.base;
-        const std::byte* piece = streams_.pieces_[writer];
-        if (kernel_ == nullptr) return unpacked({piece, out.size()}, writer, out.count);
-        fetch_ahead(piece, count * element, done * element);
-        return const_cast<std::byte*>(piece) + done * element;
-      };
-      tree_.fold(
-          out.base, operand, [&](int level) { return room(first_spare_room + level, out.count).base; },
-          [&](std::byte* left, std::byte* right, std::byte* into) { combine(left, right, into, out.count); });
-    }
+    const Buffer out = slice(result_, first, count);
+    Buffer own = slice(mine_, first, count);
+    if (call_.in_place) datatype::copy(std::exchange(own, room(own_room, count)), room(own_room, count));
+    const auto operand = [&](int writer) {
+      if (writer == streams_.rank_) return own.base;
+      const std::byte* piece = streams_.pieces_[writer].payload;
+      return kernel_ != nullptr ? const_cast<std::byte*>(piece) : unpacked({piece, out.size()}, writer, count);
+    };
+    tree_.fold(
+        out.base, operand, [&](int level) { return room(first_spare_room + level, count).base; },
+        [&](std::byte* left, std::byte* right, std::byte* into) { combine(left, right, into, count); });
   }
 
  private:
   /// The tree has at most three neighbouring ranks' operands in use at a time.
   enum Room : std::uint8_t { operand_rooms = 4, own_room = operand_rooms, first_spare_room };
 
-  Buffer room(int index, std::size_t count) const noexcept { return slice(rooms_, index * per_portion_, count); }
+  Buffer room(int index, std::size_t count) const noexcept { return slice(rooms_, index * per_piece_, count); }
 
   std::byte* unpacked(Bytes piece, int writer, std::size_t count) const noexcept {
     const Buffer operand = room(writer % operand_rooms, count);
@@ -107,7 +99,7 @@ class Streams::Folder {
   const Call& call_;
   ReductionTree tree_;
   datatype::ReductionKernel kernel_;
-  std::size_t per_portion_;
+  std::size_t per_piece_;
   Buffer rooms_;
 };
 
@@ -124,8 +116,9 @@ void Streams::reduce(const Call& call, int root) {
                                     : size * size_ >= (root == everyone ? shared_allreduce_size : shared_reduce_size);
   if (is_shared) return reduce_by_shares(call, root);
   const std::size_t piece = whole_elements(Cut{Audience::common}.piece(size), mine);
-  const Giving giving =
+  Giving giving =
       root == rank_ ? Giving(board_, size, piece) : Giving(board_, Audience::common, call.send, size, piece);
+  if (!call.in_place) giving.lend_to(root);
   gets_result ? fold(giving, mine, call.receive.first(), call) : only_give(giving);
 }
 
@@ -138,7 +131,7 @@ bool Streams::reduce_by_trade(const Call& call) {
   auto* bytes = reinterpret_cast<std::byte*>(operands.data());
   std::uint64_t own = 0;
   copy_bytes(reinterpret_cast<std::byte*>(&own), mine.base, std::min(size, sizeof own));
-  const std::optional<std::uint64_t> theirs = board_.trade(own, static_cast<std::uint32_t>(size));
+  const std::optional<std::uint64_t> theirs = board_.trade(own, static_cast<std::uint16_t>(size));
   if (!theirs) return false;
   operands[rank_] = own;
   operands[rank_ ^ 1] = *theirs;
@@ -146,24 +139,36 @@ bool Streams::reduce_by_trade(const Call& call) {
   return true;
 }
 
+// A round at a time, so that a share of the result is still in the cache when it is given.
 void Streams::reduce_by_shares(const Call& call, int root) {
-  const auto shares_of = [&](const Buffer& whole) {
+  const auto shares_of = [&](const Buffer& round) {
     shares_.clear();
-    for (int rank = 0; rank < size_; ++rank) shares_.push_back(share(whole, rank, size_));
+    for (int rank = 0; rank < size_; ++rank) shares_.push_back(share(round, rank, size_));
     return Blocks(shares_);
   };
+  const Buffer& mine = call.send.first();
   const bool gets_result = root == everyone || root == rank_;
-  const Buffer& result = call.receive.first();
-  const Blocks operands = shares_of(call.send.first());
-  const Buffer own = gets_result ? share(result, rank_, size_) : scratch_.like(operands[rank_]);
-  reduce_scatter(operands, own, call);
-  gather(own, gets_result ? shares_of(result) : Blocks(), root);
+  const std::size_t per_round = elements_in(share_per_round * size_, mine);
+  for (std::size_t first = 0; first < mine.count; first += per_round) {
+    const std::size_t count = std::min(per_round, mine.count - first);
+    const Blocks operands = shares_of(slice(mine, first, count));
+    const Buffer result = gets_result ? slice(call.receive.first(), first, count) : Buffer{};
+    const Buffer own = gets_result ? share(result, rank_, size_) : scratch_.like(operands[rank_]);
+    fold(give_operands(operands, mine.size()).lend_to(everyone), operands[rank_], own, call);
+    const Blocks reduced = own;
+    gather(give(Audience::common, reduced), own, gets_result ? shares_of(result) : Blocks(), root);
+    scratch_.clear();
+  }
 }
 
-void Streams::reduce_scatter(const Blocks& operands, const Buffer& result, const Call& call) {
-  const std::size_t size = operands.total_size(size_);
-  const std::size_t piece = whole_elements(Cut{Audience::known, largest_piece_}.piece(size / size_), result);
-  fold(Giving(board_, Audience::known, operands, size, piece), operands[rank_], result, call);
+void Streams::reduce_scatter(const Call& call) {
+  Giving giving = give_operands(call.send, call.send.total_size(size_));
+  fold(call.in_place ? giving : giving.lend_to(everyone), call.send[rank_], call.receive.first(), call);
+}
+
+Giving Streams::give_operands(const Blocks& operands, std::size_t size) const noexcept {
+  const std::size_t piece = whole_elements(Cut{Audience::known, largest_piece_}.piece(size / size_), operands.first());
+  return {board_, Audience::known, operands, size, piece};
 }
 
 // Reduces `mine` with what every other rank gives this one. In place, each piece of the result overwrites only
@@ -178,24 +183,30 @@ void Streams::fold(Giving giving, const Buffer& mine, const Buffer& result, cons
   board_.await_all(0);
   for (std::uint32_t step = 0;; board_.finish_step(step++)) {
     giving.post_through(step + 1);
-    collect_pieces(step, giving.size());
+    collect_pieces(step, giving, mine.size());
     const std::size_t first = step * per_piece;
-    folder.fold_pieces(first, std::min(per_piece, mine.count - first));
+    if (mine.count > 0) folder.fold_pieces(first, std::min(per_piece, mine.count - first));
     if (first + per_piece >= mine.count) break;
   }
-  giving.post_rest();
+  giving.finish();
 }
 
 // Unless all sizes are equal, every rank finds one that differs from its own, so all leave the call at its first step.
-void Streams::collect_pieces(std::uint32_t step, std::size_t size) {
+void Streams::collect_pieces(std::uint32_t step, const Giving& giving, std::size_t own_size) {
   for (int writer = 0; writer < size_; ++writer) {
     if (writer == rank_) continue;
-    const Board::Post post = board_.read(writer, step);
-    if (post.size != size) {
-      throw MpiError(post.size > size ? ErrorClass::truncate : ErrorClass::count,
-                     "the ranks' counts disagree: rank {} reduces {} bytes, and this rank {}", writer, post.size, size);
+    Board::Post& post = pieces_[writer];
+    if (step > 0 && post.lent) {
+      post.payload += giving.piece();
+      continue;
     }
-    pieces_[writer] = post.payload;
+    post = board_.read(writer, step);
+    require_same_size(writer, post.size, giving.size());
+    if (post.lent) {
+      const Bytes lent = borrower_.borrow(post.payload);
+      require_same_size(writer, lent.size(), own_size);
+      post.payload = lent.data();
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "streams.hpp"
 
@@ -13,28 +14,32 @@ MpiError truncation(int writer, const Buffer& room) {
           room.size()};
 }
 
+Purpose purpose_of(const Call& call) noexcept {
+  return static_cast<Purpose>(static_cast<int>(call.what) * Streams::max_ranks + call.root);
+}
+
 }  // namespace
 
 bool Streams::run(const Call& call) {
+  board_.set_purpose(purpose_of(call));
   switch (call.what) {
     case Collective::barrier:
       barrier();
       break;
     case Collective::bcast:
-      bcast(call.send, call.root);
+      spread(call, Audience::common);
       break;
     case Collective::gather:
     case Collective::gatherv:
-      gather(call.send, call.receive, call.root);
+      gather(call, call.root);
       break;
     case Collective::allgather:
     case Collective::allgatherv:
-      gather(call.send, call.receive, everyone);
+      gather(call, everyone);
       break;
     case Collective::scatter:
     case Collective::scatterv:
-      scatter(call.send, call.receive.first(), call.root,
-              call.what == Collective::scatter ? Audience::equal : Audience::varied);
+      spread(call, call.what == Collective::scatter ? Audience::equal : Audience::varied);
       break;
     case Collective::alltoall:
     case Collective::alltoallv:
@@ -47,12 +52,13 @@ bool Streams::run(const Call& call) {
       break;
     case Collective::reduce_scatter:
       if (!can_reduce(*call.send.first().type)) return false;
-      reduce_scatter(call.send, call.receive.first(), call);
+      reduce_scatter(call);
       break;
     default:
       return false;
   }
   scratch_.clear();
+  borrower_.clear();
   progress::flush();
   return true;
 }
@@ -63,6 +69,9 @@ void Streams::barrier() {
   board_.reserve(0, 0);
   board_.publish(0, 0, 0);
   board_.await_all(0);
+  for (int writer = 0; writer < size_; ++writer) {
+    if (writer != rank_) board_.read(writer, 0);
+  }
 }
 
 Giving Streams::give(Audience audience, const Blocks& blocks) const noexcept {
@@ -70,32 +79,45 @@ Giving Streams::give(Audience audience, const Blocks& blocks) const noexcept {
   return {board_, audience, blocks, size, Cut{audience, largest_piece_}.piece(size)};
 }
 
-void Streams::bcast(const Blocks& data, int root) {
-  if (rank_ == root) return only_give(give(Audience::common, data));
-  move(Giving(board_), Audience::common, {root, root + 1}, [&](int /*writer*/) { return data.first(); });
+void Streams::gather(const Call& call, int root) {
+  gather(give(Audience::common, call.send).lend_to(root), call.send.first(), call.receive, root);
 }
 
-void Streams::gather(const Blocks& mine, const Blocks& all, int root) {
-  if (root != everyone && root != rank_) return only_give(give(Audience::common, mine));
-  move(root == everyone ? give(Audience::common, mine) : Giving(board_), Audience::common, {0, size_, mine.first()},
+void Streams::gather(const Giving& giving, const Buffer& mine, const Blocks& all, int root) {
+  if (root != everyone && root != rank_) return only_give(giving);
+  move(root == everyone ? giving : Giving(board_), Audience::common, {0, size_, mine},
        [&](int writer) { return all[writer]; });
 }
 
-void Streams::scatter(const Blocks& all, const Buffer& mine, int root, Audience audience) {
+// A root reads nothing, so two ranks that each named themselves would never know. A new root therefore checks that the
+// last one agrees, which is seldom behind.
+void Streams::spread(const Call& call, Audience audience) {
+  const int root = call.root;
+  const int witness = std::exchange(last_source_, root);
+  const Buffer& mine = call.receive.first();
   if (rank_ != root) return move(Giving(board_), audience, {root, root + 1}, [&](int /*writer*/) { return mine; });
-  only_give(give(audience, all));
-  if (!copy_block(all[root], mine)) throw truncation(root, mine);
+
+  const Turn turn(board_);
+  Giving giving = give(audience, call.send);
+  if (audience != Audience::common) giving.lend_to(everyone);
+  giving.post_through(1);
+  if (witness != root) board_.read(witness, 0);
+  giving.post_rest();
+  const bool fits = audience == Audience::common || copy_block(call.send[root], mine);
+  giving.finish();
+  if (!fits) throw truncation(root, mine);
 }
 
 // In place too, since a piece is posted before the one that replaces it is read.
 void Streams::alltoall(const Call& call, Audience audience) {
-  move(give(audience, call.send), audience, {0, size_, call.send[rank_]},
+  Giving giving = give(audience, call.send);
+  move(call.in_place ? giving : giving.lend_to(everyone), audience, {0, size_, call.send[rank_]},
        [&](int writer) { return call.receive[writer]; });
 }
 
 void Streams::only_give(Giving giving) {
   const Turn turn(board_);
-  giving.post_rest();
+  giving.finish();
 }
 
 // A reader follows the writer's size, whatever its own, so ranks that disagree stay in step.
@@ -121,6 +143,12 @@ void Streams::move(Giving giving, Audience audience, const Writers& writers, Pla
       const Buffer block = place(writer);
       if (sparse && block.size() == 0) continue;
       const Board::Post post = board_.read(writer, step);
+      if (post.lent) {
+        const Bytes lent = borrower_.borrow(post.payload);
+        datatype::unpack(block, 0, lent.first(std::min(lent.size(), block.size())));
+        if (lent.size() > block.size()) overlong = writer;
+        continue;
+      }
       const std::size_t given = label > 0 ? load<std::uint64_t>(post.payload) : post.size;
       const std::size_t piece = cut.piece(given);
       const std::size_t left = std::min(given, block.size()) - step * piece;
@@ -131,7 +159,7 @@ void Streams::move(Giving giving, Audience audience, const Writers& writers, Pla
     }
     if (!more) break;
   }
-  giving.post_rest();
+  giving.finish();
   if (overlong) throw truncation(*overlong, place(*overlong));
 }
 

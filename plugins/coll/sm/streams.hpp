@@ -37,13 +37,11 @@ class Streams {
     Buffer own{};  ///< What this rank gives itself, if they are all the ranks.
   };
 
-  /// As a root, says that all ranks get the result.
-  static constexpr int everyone = -1;
-
   void barrier();
-  void bcast(const Blocks& data, int root);
-  void gather(const Blocks& mine, const Blocks& all, int root);
-  void scatter(const Blocks& all, const Buffer& mine, int root, Cut::Audience audience);
+  /// A broadcast or a scatter.
+  void spread(const Call& call, Cut::Audience audience);
+  void gather(const Call& call, int root);
+  void gather(const Giving& giving, const Buffer& mine, const Blocks& all, int root);
   void alltoall(const Call& call, Cut::Audience audience);
   void only_give(Giving giving);
   /// `place(writer)` is the buffer for a writer's data.
@@ -57,17 +55,20 @@ class Streams {
   void reduce(const Call& call, int root);
   bool reduce_by_trade(const Call& call);
   void reduce_by_shares(const Call& call, int root);
-  void reduce_scatter(const Blocks& operands, const Buffer& result, const Call& call);
+  void reduce_scatter(const Call& call);
+  Giving give_operands(const Blocks& operands, std::size_t size) const noexcept;
   void fold(Giving giving, const Buffer& mine, const Buffer& result, const Call& call);
-  void collect_pieces(std::uint32_t step, std::size_t size);
+  void collect_pieces(std::uint32_t step, const Giving& giving, std::size_t own_size);
 
   Board& board_;
   int rank_;
   int size_;
   std::size_t largest_piece_;
-  std::vector<std::uint8_t> has_more_;    // whether each writer has another piece for this rank
-  std::vector<const std::byte*> pieces_;  // each writer's in this step of a reduction
+  std::vector<std::uint8_t> has_more_;  // whether each writer has another piece for this rank
+  std::vector<Board::Post> pieces_;     // each writer's in this step of a reduction
   std::vector<Buffer> shares_;
+  int last_source_ = 0;  // the root of the last broadcast or scatter
+  Borrower borrower_;
   Scratch scratch_;
 };
 

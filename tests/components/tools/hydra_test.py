@@ -52,6 +52,8 @@ class Hydra(Case):
                 succeed(*job, PROGRAMS / "collective_promises_mpich", "sums_have_the_same_bits_by_every_algorithm",
                         "a_barrier_holds_back_sleeps_and_serves_messages",
                         "truncation_is_reported_and_the_next_call_works")
+                succeed(*job, PROGRAMS / "disagreeing_collectives_mpich", "counts_of_blocking_calls",
+                        "counts_of_calls_that_are_waited_for")
 
     def traffic(self, call: str, placement: int, by_host: str) -> int:
         before = bytes_on_the_wire()
@@ -61,7 +63,8 @@ class Hydra(Case):
 
     def test_less_crosses_the_network_when_collectives_go_by_host(self) -> None:
         for call, placement in (("barrier", BLOCKS), ("barrier", ROUND_ROBIN), ("bcast", BLOCKS),
-                                ("bcast", ROUND_ROBIN), ("allreduce", BLOCKS), ("reduce-scatter", BLOCKS)):
+                                ("bcast", ROUND_ROBIN), ("allreduce", BLOCKS), ("iallreduce", BLOCKS),
+                                ("reduce-scatter", BLOCKS)):
             with self.subTest(call=call, placement=placement):
                 self.assertLess(self.traffic(call, placement, "true"), 0.7 * self.traffic(call, placement, "false"))
 

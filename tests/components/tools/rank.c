@@ -62,6 +62,11 @@ static void repeat(const char* call, int times) {
     if (strcmp(call, "barrier") == 0) MPI_Barrier(MPI_COMM_WORLD);
     if (strcmp(call, "bcast") == 0) MPI_Bcast(given, count, MPI_INT, i % size, MPI_COMM_WORLD);
     if (strcmp(call, "allreduce") == 0) MPI_Allreduce(given, taken, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    if (strcmp(call, "iallreduce") == 0) {
+      MPI_Request request;
+      MPI_Iallreduce(given, taken, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+      MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
     if (strcmp(call, "reduce-scatter") == 0) {
       MPI_Reduce_scatter_block(given, taken, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     }
