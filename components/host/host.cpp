@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -59,6 +60,10 @@ Mapping::~Mapping() {
 
 SharedFile::SharedFile(const char* label, std::size_t size)
     : file_(checked(memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING), "make shared memory")) {
+  // The kernel would answer with SIGXFSZ.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+    throw Error("{} bytes of shared memory are over the limit on the size of a file (raise it with `ulimit -f`)", size);
+  }
   checked(ftruncate(file_.get(), static_cast<off_t>(size)), "size shared memory");
   checked(fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK), "seal shared memory");
 }

@@ -126,6 +126,7 @@ class Job {
       case SIGCHLD:
         return reap();
       case SIGPIPE:  // the failed write says it better
+      case SIGXFSZ:
         return;
       case SIGUSR1:
       case SIGUSR2:
@@ -280,6 +281,7 @@ class Job {
     processes_.clear();
     parent_.kill_descendants();
     std::signal(SIGQUIT, SIG_IGN);  // there is nobody left to ask
+    std::signal(SIGXFSZ, SIG_IGN);
     parent_.release_signals();
     const auto patience = interrupted_by_ != 0 || timed_out_ ? 200ms : Output::endless;
     output_.finish(patience);

@@ -38,7 +38,8 @@ sigset_t signals_to_handle() {
   sigset_t signals;
   ::sigemptyset(&signals);
   std::signal(SIGCHLD, SIG_DFL);
-  for (const int number : {SIGCHLD, SIGPIPE, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT}) {
+  for (const int number :
+       {SIGCHLD, SIGPIPE, SIGXFSZ, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT}) {
     struct sigaction action {};
     ::sigaction(number, nullptr, &action);
     // What nohup ignores stays ignored. SIGQUIT, which a script's background jobs ignore, only asks for a report.

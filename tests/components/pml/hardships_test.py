@@ -3,23 +3,14 @@
 import os
 import shutil
 import signal
-import time
-from collections.abc import Callable
 from pathlib import Path
 
-from hosts import TwoHosts, bytes_sent, shell, start_job
-from support import MPIEXEC, PATIENCE, PREFIX, Case, Job, main_in_namespaces, ring_lines, succeed
+from hosts import TwoHosts, bytes_sent, plug, shell, start_job
+from support import MPIEXEC, PREFIX, Case, Job, main_in_namespaces, ring_lines, run, succeed, wait_for
 
 PLENTY = 4 << 20  # bytes: far more than probes take
 # Keeps the launcher from seeing that its rank was killed.
 HIDE_DEATH = ("sh", "-c", '"$@" || sleep 600', "sh")
-
-
-def wait_for(condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.05)
 
 
 def wait_for_traffic(link: str) -> None:
@@ -36,6 +27,20 @@ class Cramped(Case):
         shell("mount -t tmpfs -o size=4k,nr_inodes=1 tiny /dev/shm")
         self.addCleanup(shell, "umount /dev/shm")
         self.assertEqual(succeed(MPIEXEC, "--mca", "btl", "self,sm", "-n", 8, "./rank").lines, ring_lines(8, 8))
+
+    def test_a_limit_on_file_size_is_named_and_the_job_goes_on(self) -> None:
+        result = succeed("prlimit", "--fsize=10000", MPIEXEC, "-n", 3, "./rank")
+        self.assertEqual(result.lines, ring_lines(3, 3))
+        self.assertIn("ulimit -f", result.errors)
+
+    def test_ranks_that_run_out_of_files_name_the_limit(self) -> None:
+        result = run(MPIEXEC, "--mca", "btl", "self,tcp", "-n", 16, "prlimit", "--nofile=12", "./rank")
+        self.assertNotEqual(result.status, 0)
+        self.assertIn("ulimit -n", result.errors)
+
+    def test_many_ranks_share_one_core(self) -> None:
+        result = succeed("taskset", "-c", min(os.sched_getaffinity(0)), MPIEXEC, "-n", 64, "./rank")
+        self.assertEqual(result.lines, ring_lines(64, 64))
 
     def test_an_ordinary_user_can_use_every_local_transport(self) -> None:
         for part in ("bin", "lib"):  # the build tree may be in a private folder
@@ -102,6 +107,20 @@ class Failures(TwoHosts):
             result = job.end()
         self.assertEqual(result.status, 0, result)
         self.assertRegex(result.errors, r"(?s)tcp:red to rank 1 .* is down.*tcp:red to rank 1 .* is back.*repaired")
+
+    def test_dr_outlasts_a_reset_of_every_connection_and_a_blackout(self) -> None:
+        plug("red", "10.1.0.1/24", "10.1.0.2/24")
+        job = start_job("./rank", "stream", pml="dr")
+        try:
+            job.ready(2)
+            for fault in ("ip netns exec host0 ss --kill --tcp dst 10.1.0.2",
+                          "ip -n host1 link set red down; sleep 1; ip -n host1 link set red up"):
+                shell(fault)
+                wait_for_traffic("red")
+        finally:
+            Path("stop").touch()
+            result = job.end()
+        self.assert_ended(result, 0, r"(?s)is down.*is back")
 
     def test_the_rails_of_each_protocol_are_explained(self) -> None:
         self.plug_two()

@@ -4,9 +4,11 @@ import os
 import re
 import signal
 import subprocess
+import time
 import unittest
+from pathlib import Path
 
-from support import MPIEXEC, Case, Job, Result, run, succeed
+from support import MPIEXEC, Case, Job, Result, run, succeed, wait_for
 
 LINUX = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 STAY = "echo ready $PMI_RANK $$; while :; do sleep 1; done"
@@ -111,6 +113,17 @@ class Endings(Case):
         job.process.send_signal(signal.SIGUSR1)
         self.assertEqual(job.end().status, 0)
 
+    def test_ctrl_z_stops_the_ranks_and_they_go_on_afterwards(self) -> None:
+        job = Job("env", "--default-signal", MPIEXEC, "--mca", "pml", "dr", "--mca", "btl", "self,tcp", "-n", 3,
+                  "./rank", "stream")
+        pids = [*job.ready(3), job.process.pid]
+        job.process.send_signal(signal.SIGTSTP)
+        wait_for(lambda: all(") T " in Path(f"/proc/{pid}/stat").read_text() for pid in pids))
+        time.sleep(0.5)  # longer than dr waits for a rail
+        Path("stop").touch()
+        job.process.send_signal(signal.SIGCONT)
+        self.assertEqual(job.end().status, 0)
+
     def test_a_killed_launcher_takes_its_ranks_along(self) -> None:
         for script in ("exec ./rank compute", "./rank compute; true", "setsid --wait ./rank compute; true",
                        f"sh -c '{STAY}'; true"):
@@ -137,6 +150,9 @@ class Endings(Case):
     def test_output_that_cannot_be_written_ends_the_job(self) -> None:
         with open("/dev/full", "w") as full:
             self.assert_blames(run(MPIEXEC, "-n", 2, "yes", stdout=full), 1, "cannot write .*: No space left")
+        with open("small", "w") as small:
+            result = run("prlimit", "--fsize=1000", MPIEXEC, "-n", 2, "yes", stdout=small)
+            self.assert_blames(result, 1, "cannot write .*: File too large")
         job = Job(MPIEXEC, "-n", 2, "yes")
         subprocess.run(["head", "-n1"], stdin=job.process.stdout, stdout=subprocess.DEVNULL, check=True)
         assert job.process.stdout

@@ -6,7 +6,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -66,6 +68,13 @@ def succeed(*command: Word, **options: Any) -> Result:  # noqa: ANN401
     result = run(*command, **options)
     assert result.status == 0, f"{command} ended with {result.status}:\n{result.output}{result.errors}"
     return result
+
+
+def wait_for(condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.05)
 
 
 def ring_lines(size: int, per_host: int) -> list[str]:
