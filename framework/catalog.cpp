@@ -237,13 +237,13 @@ struct Catalog::State {
     }
   }
 
-  /// Once for each file, however many catalogs this process makes, and not at all if the launcher has warned.
-  void warn_of_refusals() const {
-    static std::set<std::string> said;
+  void warn_of_refusals(std::vector<std::string>* warned) const {
     const char* const known = std::getenv(detail::launched_variable);
     for (const Refusal& refusal : refusals) {
       const bool reported = known != nullptr && std::string_view(known).find(refusal.path + ':') != std::string::npos;
-      if (!reported && said.insert(refusal.text()).second) log::warn_for_job(refusal.text());
+      if (reported || (warned != nullptr && std::ranges::count(*warned, refusal.text()) > 0)) continue;
+      log::warn_for_job(refusal.text());
+      if (warned != nullptr) warned->push_back(refusal.text());
     }
   }
 
@@ -297,7 +297,7 @@ Catalog::Catalog(const Sources& sources) : state_(std::make_unique<State>()), se
   }
   std::ranges::stable_sort(state.plugins, std::greater{}, &LoadedPlugin::priority);
   for (const LoadedPlugin& plugin : state.plugins) state.run_check(plugin, settings_);
-  state.warn_of_refusals();
+  state.warn_of_refusals(sources.warned);
 }
 
 Catalog::~Catalog() = default;

@@ -20,6 +20,8 @@ struct Sources {
   /// Leaves a file KIND_NAME.so unopened if its kind's list leaves NAME out and no setting concerns it. Such a plugin
   /// has only its kind, name and path until it is asked for by name.
   bool skips_excluded = false;
+  /// The refusals that have been warned of, for a program that makes several catalogs and would say each once.
+  std::vector<std::string>* warned = nullptr;
 };
 
 /// A plugin that was loaded, and what the settings say about it. Plugins are never unloaded.

@@ -81,7 +81,8 @@ int run(int argc, char** argv) {
   CLI::App app("Inspects and exercises Weft, an MPI library made of plugins.", "weft");
   app.set_version_flag("--version", fmt::format("weft {}", version));
   app.require_subcommand(0, 1);
-  Sources sources;
+  std::vector<std::string> warned;
+  Sources sources{.warned = &warned};
   for (auto& [name, entry] : subcommands()) describe(*app.add_subcommand(name, entry.summary), *entry.command, sources);
   try {
     app.parse(words_to_parse(app, {argv + 1, argv + argc}));

@@ -67,7 +67,10 @@ std::vector<Variant> combinations(const Sources& common, const std::vector<std::
   if (!files.empty() && !common.config_file.empty()) throw Error("a job reads one file, so --config cannot join these");
   std::vector<Variant> variants;
   variants.reserve(files.size());
-  for (const std::string& file : files) variants.push_back({.name = file, .sources = {file, common.mca}});
+  for (const std::string& file : files) {
+    variants.push_back({.name = file, .sources = common});
+    variants.back().sources.config_file = file;
+  }
   if (files.empty()) variants.push_back({.sources = common});
 
   for (const std::vector<std::string>& list : lists) {
