@@ -15,6 +15,7 @@ weft_mpi_test(random_collectives RANKS 1 2 3 4 5 6 7 8 9)
 weft_mpi_test(resources RANKS 2)
 weft_mpi_test(send_modes RANKS 1 2 3)
 weft_mpi_test(soak RANKS 3 LABELS threads)
+set_source_files_properties(soak.c PROPERTIES COMPILE_OPTIONS -O2) # or checking bytes takes most of its time
 weft_mpi_test(threads RANKS 2 LABELS threads)
 weft_mpi_test(topologies RANKS 1 7)
 
