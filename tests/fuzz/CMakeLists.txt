@@ -31,5 +31,6 @@ weft_fuzzer(engine LIBRARIES weft::pml
 weft_fuzzer(dr SOURCES plugins/pml/dr/channel.cpp LIBRARIES dr_channel LINK -lisal)
 weft_fuzzer(tcp SOURCES plugins/btl/tcp/greeting.cpp plugins/btl/tcp/stream.cpp LIBRARIES tcp_parts
             LINK $<TARGET_FILE:tcp_parts> -lnettle)
-weft_fuzzer(pmi SOURCES components/runtime/pmi_wire.cpp LIBRARIES weft::runtime)
+weft_fuzzer(pmi SOURCES components/runtime/pmi_wire.cpp components/tools/mpiexec/pmi_server.cpp
+            LIBRARIES weft::runtime)
 weft_fuzzer(parameters SOURCES framework/detail/text.cpp framework/detail/value.cpp LIBRARIES weft::framework)

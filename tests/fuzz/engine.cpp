@@ -1,5 +1,9 @@
 // The engine's headers. Two engines exchange real traffic, whose fragments are changed, repeated, reordered and forged.
 // No buffer may be overrun, and every request must end once the peer is given up.
+#include <set>
+
+#include <weft/pml/sequencer.hpp>
+
 #include "../components/pml/bench.hpp"
 #include "fuzzing.hpp"
 
@@ -112,6 +116,28 @@ class Trial {
   std::vector<Started> started_;
 };
 
+/// What ob1 and uniq read of a header before the engine does. Numbers come in any order, twice or never.
+void resequence(Input input) {
+  std::uint32_t next = -static_cast<std::uint32_t>(input.below(8));
+  Sequencer sequencer(next);
+  std::set<std::uint32_t> seen;
+  for (int fragments = 0; fragments < 32 && !input.empty(); ++fragments) {
+    auto common = input.take<wire::Common>();
+    common.sequence = next + common.sequence % 8 - 2;
+    const Bytes whole = bytes_of(common);
+    const Data header(whole.begin(), whole.end() - (input.below(8) == 0 ? 1 : 0));
+    const auto is_numbered = [](Bytes bytes) {
+      return bytes.size() == sizeof(wire::Common) && (load<wire::Common>(bytes.data()).flags & wire::sequenced) != 0;
+    };
+    if (is_numbered(header)) seen.insert(common.sequence);
+    sequencer.arrived(header, header, [&](Bytes delivered, Bytes payload) {
+      require(std::ranges::equal(delivered, payload), "a payload stays with its header");
+      require(!is_numbered(delivered) || load<wire::Common>(delivered.data()).sequence == next++, "order is restored");
+    });
+    require(!seen.contains(next), "nothing is held back once its turn has come");
+  }
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -119,6 +145,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   Trial trial(input);
   while (!input.empty()) trial.step();
   trial.end();
+  resequence(Input(data, size));
   return 0;
 }
 
