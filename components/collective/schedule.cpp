@@ -3,10 +3,12 @@
 #include <weft/collective/schedule.hpp>
 #include <weft/context/fatal.hpp>
 #include <weft/datatype/convertor.hpp>
+#include <weft/framework/log.hpp>
 #include <weft/pml/calls.hpp>
 
 namespace weft::collective {
 
+using matching::Envelope;
 using request::Kind;
 using request::Request;
 
@@ -16,11 +18,48 @@ bool is_same(const Buffer& one, const Buffer& other) noexcept {
   return one.base == other.base && one.type == other.type && one.count == other.count;
 }
 
+// The source is a world rank, so that teams of any shape share the communicator's channel.
+Envelope incoming(Context& context, int source, int tag) noexcept {
+  return pml::Route{context, source, tag, Channel::collective}.incoming();
+}
+
+Envelope outgoing(Context& context, int tag) noexcept {
+  return incoming(context, context.group().world_rank(context.rank()), tag);
+}
+
+Request& start(Kind kind, Context& context, const Buffer& data, int peer, int tag) {
+  Request& request = Request::make(kind, context, data);
+  request.envelope = kind == Kind::receive ? incoming(context, peer, tag) : outgoing(context, tag);
+  request.peer = peer;
+  try {
+    pml::start(request);
+  } catch (...) {
+    request.free();
+    throw;
+  }
+  return request;
+}
+
 }  // namespace
 
 bool copy_block(const Buffer& from, const Buffer& to) noexcept {
   if (!is_same(from, to)) datatype::copy(from, to);
   return from.size() <= to.size();
+}
+
+// This rank gets one too, since its next stage may be a schedule of its own.
+void give_notice(Context& context, Tags tags, const MpiError& error) noexcept try {
+  const bool is_of_counts = error.error_class() == ErrorClass::count || error.error_class() == ErrorClass::truncate;
+  if (!is_of_counts || !tags.are_distinct() || errors_are_fatal(context)) return;
+  const auto tell = [&](const Group& group) {
+    for (int rank = 0; rank < group.size(); ++rank) {
+      start(Kind::standard_send, context, nothing(), group.world_rank(rank), tags.of_notice()).free();
+    }
+  };
+  tell(context.group());
+  if (context.is_inter()) tell(context.peers());
+} catch (const std::exception& failure) {
+  log::warning("other ranks could not be told that a collective has failed: {}", failure.what());
 }
 
 void Schedule::copy(const Buffer& from, const Buffer& to) {
@@ -29,13 +68,10 @@ void Schedule::copy(const Buffer& from, const Buffer& to) {
   add({Action::copy, stage_, 0, to, from});
 }
 
-// The source is a world rank, so that teams of any shape share the communicator's channel.
 void Schedule::open(Context& context, Tags tags, const Op* op) noexcept {
   context_ = &context;
   op_ = op;
   tags_ = tags;
-  wire_context_ = pml::Route{context, proc_null, 0, Channel::collective}.outgoing().context;
-  world_rank_ = context.group().world_rank(context.rank());
 }
 
 void Schedule::rewind() noexcept {
@@ -65,8 +101,8 @@ Request* Schedule::advance() noexcept {
 void Schedule::take(const Step& step) {
   if (step.action == Action::send) {
     const Buffer& data = step.data;
-    const matching::Envelope outgoing = envelope(world_rank_, tag_of(step.stage));
-    if (data.contiguous() && pml::selected->try_send(step.peer, outgoing, {data.data(), data.size()})) return;
+    const Envelope envelope = outgoing(*context_, tag_of(step.stage));
+    if (data.contiguous() && pml::selected->try_send(step.peer, envelope, {data.data(), data.size()})) return;
     post(Kind::standard_send, step);
   } else if (step.action == Action::receive) {
     post(Kind::receive, step);
@@ -80,16 +116,7 @@ void Schedule::take(const Step& step) {
 }
 
 void Schedule::post(Kind kind, const Step& step) {
-  Request& request = Request::make(kind, *context_, step.data);
-  request.envelope = envelope(kind == Kind::receive ? step.peer : world_rank_, tag_of(step.stage));
-  request.peer = step.peer;
-  try {
-    pml::start(request);
-  } catch (...) {
-    request.free();
-    throw;
-  }
-  posted_.push_back(&request);
+  posted_.push_back(&start(kind, *context_, step.data, step.peer, tag_of(step.stage)));
   posted_stage_ = step.stage;
 }
 
@@ -118,22 +145,23 @@ void Schedule::note_outcome(const Request& request) {
     failure_ = MpiError(ErrorClass::count, "the ranks' counts disagree: world rank {} sent {} bytes where {} were due",
                         request.peer, request.status.bytes, room);
   }
+  if (failure_ && posted_stage_ == Stage::inward) give_notice(*context_, tags_, *failure_);
 }
 
-const matching::Envelope* Schedule::find_dispute() const {
+const Envelope* Schedule::find_dispute() const {
   if (given_up_ || !tags_.are_distinct() || retired_ == posted_.size()) return nullptr;
-  const pml::Message* message = pml::selected->find(envelope(any_source, tags_.of_notice()));
+  const pml::Message* message = pml::selected->find(incoming(*context_, any_source, tags_.of_notice()));
   for (Way way = 0; message == nullptr && way < ways; ++way) {
     const int tag = tags_.of(posted_stage_, way);
-    if (tag != tag_of(posted_stage_)) message = pml::selected->find(envelope(any_source, tag));
+    if (tag != tag_of(posted_stage_)) message = pml::selected->find(incoming(*context_, any_source, tag));
   }
   return message != nullptr ? &message->envelope : nullptr;
 }
 
 void Schedule::settle_dispute() {
-  const matching::Envelope* found = find_dispute();
+  const Envelope* found = find_dispute();
   if (found == nullptr) return;
-  const matching::Envelope message = *found;
+  const Envelope message = *found;
   const bool is_news = message.tag != tags_.of_notice();
   if (!failure_) {
     failure_ = MpiError(ErrorClass::count, "the ranks' counts disagree: world rank {} {}", message.source,
@@ -144,22 +172,7 @@ void Schedule::settle_dispute() {
   for (Request* request : std::span(posted_).subspan(retired_)) {
     if (!request->is_complete()) pml::cancel(*request);
   }
-  if (is_news && !errors_are_fatal(*context_)) give_notice();
-}
-
-// This rank gets one too, since its next stage may be a schedule of its own.
-void Schedule::give_notice() {
-  const auto tell = [&](const Group& group) {
-    for (int rank = 0; rank < group.size(); ++rank) {
-      Request& notice = Request::make(Kind::standard_send, *context_, nothing());
-      notice.envelope = envelope(world_rank_, tags_.of_notice());
-      notice.peer = group.world_rank(rank);
-      pml::start(notice);
-      notice.free();
-    }
-  };
-  tell(context_->group());
-  if (context_->is_inter()) tell(context_->peers());
+  if (is_news) give_notice(*context_, tags_, *failure_);
 }
 
 void Schedule::clear() noexcept {

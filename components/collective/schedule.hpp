@@ -16,6 +16,10 @@
 
 namespace weft::collective {
 
+/// If `error` is that counts disagree, has all members that are stuck in the call give it up. This is due whenever an
+/// inward stage fails, since no rank can then have the right result.
+void give_notice(Context& context, Tags tags, const MpiError& error) noexcept;
+
 /// One rank's part in one collective, as steps that are taken in order. A plugin writes it once; it is then run to its
 /// end by a blocking call, in the background by a nonblocking one, or again and again by a persistent one.
 ///
@@ -83,10 +87,8 @@ class Schedule : public Listed<> {
 
   void take(const Step& step);
   void post(request::Kind kind, const Step& step);
-  matching::Envelope envelope(int source, int tag) const noexcept { return {wire_context_, source, tag}; }
   int tag_of(Stage stage) const noexcept { return tags_.of(stage, ways_[static_cast<int>(stage)]); }
   const matching::Envelope* find_dispute() const;
-  void give_notice();
   request::Request* first_incomplete() noexcept;
   void note_outcome(const request::Request& request);
 
@@ -95,8 +97,6 @@ class Schedule : public Listed<> {
   Scratch scratch_;
   Ref<const Op> op_;
   Context* context_ = nullptr;
-  std::uint64_t wire_context_ = 0;
-  int world_rank_ = 0;
   Tags tags_;
   Stage stage_ = Stage::across;
   std::array<Way, stages> ways_{};

@@ -52,7 +52,10 @@ Partition::Partition(const Team& team, Numbers numbers) : part_of(std::move(numb
 }
 
 Hosts::Hosts(const Team& team)
-    : group(&team.group), whole(team, number_hosts(team.group)), subtrees(team, subtrees_within(whole.part_of)) {}
+    : group(&team.group),
+      rank(team.rank),
+      whole(team, number_hosts(team.group)),
+      subtrees(team, subtrees_within(whole.part_of)) {}
 
 std::shared_ptr<const Hosts> Atlas::hosts_of(const Team& team) {
   if (!job_spans_hosts_) job_spans_hosts_ = world::launcher().local_size() != world::launcher().size();

@@ -34,8 +34,9 @@ struct Hosts {
   explicit Hosts(const Team& team);
 
   Ref<const Group> group;
+  int rank;
   Partition whole;
-  /// For reductions: the largest subtrees of the ReductionTree that span no hosts.
+  /// The largest subtrees of the ReductionTree that span no hosts. Their ranks follow one another.
   Partition subtrees;
 };
 

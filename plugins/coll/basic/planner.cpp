@@ -191,7 +191,7 @@ constexpr SizeParameter long_reduction{
 constexpr FlagParameter by_host{
     .name = "coll_basic_by_host",
     .default_value = true,
-    .help = "Whether a barrier, broadcast or reduction across hosts works within each host first.",
+    .help = "Whether a barrier, broadcast, allgather or reduction across hosts works within each host first.",
     .must_match = true};
 
 class Basic final : public Provider {
@@ -212,7 +212,7 @@ class Basic final : public Provider {
 
   std::unique_ptr<Shortcut> shortcut_for(Collectives& collectives, const Team& team) override {
     std::shared_ptr<const Hosts> hosts = hosts_of(team);
-    return hosts != nullptr ? run_by_host(std::move(hosts), collectives) : nullptr;
+    return hosts != nullptr ? run_by_host(std::move(hosts), tuning_, collectives) : nullptr;
   }
 
  private:

@@ -14,6 +14,10 @@ struct Tuning {
   std::size_t short_alltoall_block;
   std::size_t long_block;
   std::size_t long_reduction;
+
+  bool is_long_reduction(const Buffer& operand, int ranks) const noexcept {
+    return operand.size() >= long_reduction && operand.count >= static_cast<std::size_t>(ranks);
+  }
 };
 
 /// Writes one rank's part of one call into a schedule. An algorithm that others build on ends with a wait.

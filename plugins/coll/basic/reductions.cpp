@@ -109,10 +109,9 @@ class Planner::Partial {
 
 void Planner::reduce(const Buffer& mine, const Buffer& result, int root) {
   schedule_.require_exact_sizes();
-  const bool is_long = mine.size() >= tuning_.long_reduction && mine.count >= static_cast<std::size_t>(size_);
   if (size_ == 1) {
     schedule_.copy(mine, result);
-  } else if (!is_long) {
+  } else if (!tuning_.is_long_reduction(mine, size_)) {
     Partial(*this, mine, result, root).reduce(&Partial::combine_whole);
   } else if (std::has_single_bit(static_cast<unsigned>(size_)) || mine.size() / size_ < tuning_.long_block) {
     schedule_.choose(by_halves);

@@ -1,3 +1,4 @@
+#include <bit>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -16,6 +17,7 @@ const Partition* parts_for(const Hosts& hosts, const Call& call) noexcept {
     case Collective::barrier:
     case Collective::bcast:
       return &hosts.whole;
+    case Collective::allgather:
     case Collective::reduce:
     case Collective::allreduce:
     case Collective::reduce_scatter:
@@ -30,25 +32,28 @@ const Partition* parts_for(const Hosts& hosts, const Call& call) noexcept {
 template <class Take>
 class Stages {
  public:
-  Stages(const Group& group, const Partition& parts, const Call& call, Scratch& scratch, Take take)
-      : parts_(parts),
+  Stages(const Hosts& hosts, const Partition& parts, const Call& call, Scratch& scratch, Take take)
+      : all_{*hosts.group, hosts.rank},
+        parts_(parts),
         call_(call),
         scratch_(scratch),
         take_(take),
-        root_(group.world_rank(call.root)),
+        root_(all_.group.world_rank(call.root)),
         root_part_(parts.part_of[call.root]),
         leader_(root_part_ == parts.own_part ? parts.members->rank_of(root_) : 0) {}
 
-  void take_all() {
+  void take_all(const Tuning& tuning) {
     switch (call_.what) {
       case Collective::barrier:
         return barrier();
       case Collective::bcast:
         return bcast();
+      case Collective::allgather:
+        return allgather();
       case Collective::reduce:
-        return reduce();
+        return can_halve(tuning) ? halve() : reduce();
       case Collective::allreduce:
-        return allreduce();
+        return can_halve(tuning) ? halve() : allreduce();
       default:
         return reduce_scatter();
     }
@@ -79,23 +84,56 @@ class Stages {
     outward(Collective::bcast, call_.receive, call_.receive);
   }
 
-  // The ranks of a subtree follow one another, and so do their blocks.
+  bool can_halve(const Tuning& tuning) const noexcept {
+    return std::has_single_bit(static_cast<unsigned>(all_.size())) &&
+           tuning.is_long_reduction(call_.send.first(), all_.size());
+  }
+
+  // Halving among all ranks sends no more between hosts than leaders would, and shares out the work. The empty stages
+  // are there to meet those of any rank whose count is short.
+  void halve() {
+    const Buffer none = slice(call_.send.first(), 0, 0);
+    inward(Collective::reduce, none, none);
+    if (call_.what == Collective::allreduce) outward(Collective::bcast, none, none);
+    take_(Stage::across, all_, call_);
+  }
+
   void reduce_scatter() {
-    const Buffer whole = call_.send.joined(parts_.part_of.size());
+    const Buffer whole = call_.send.joined(all_.size());
     const Buffer partial = leaders_room(whole);
     inward(Collective::reduce, whole, partial);
-    std::vector<Buffer> of_members;
+    Cuts cuts;
     if (leads()) {
-      std::vector<Buffer> of_parts;
-      for (std::size_t rank = 0, offset = 0; rank < parts_.part_of.size(); offset += call_.send[rank++].count) {
-        const int part = parts_.part_of[rank];
-        if (part == static_cast<int>(of_parts.size())) of_parts.push_back(slice(partial, offset, 0));
-        if (part == parts_.own_part) of_members.push_back(slice(partial, offset, call_.send[rank].count));
-        of_parts.back().count += call_.send[rank].count;
-      }
-      across(Collective::reduce_scatter, Blocks(of_parts), of_parts[parts_.own_part]);
+      cuts = cut_up(partial, call_.send);
+      across(Collective::reduce_scatter, Blocks(cuts.of_parts), cuts.of_parts[parts_.own_part]);
     }
-    outward(Collective::scatterv, Blocks(of_members), call_.receive);
+    outward(Collective::scatterv, Blocks(cuts.of_members), call_.receive);
+  }
+
+  void allgather() {
+    const Buffer whole = call_.receive.joined(all_.size());
+    const Cuts cuts = leads() ? cut_up(whole, call_.receive) : Cuts{};
+    inward(Collective::gatherv, call_.send, Blocks(cuts.of_members));
+    if (leads()) across(Collective::allgatherv, cuts.of_parts[parts_.own_part], Blocks(cuts.of_parts));
+    outward(Collective::bcast, whole, whole);
+  }
+
+  struct Cuts {
+    std::vector<Buffer> of_parts;
+    std::vector<Buffer> of_members;  // of this rank's part
+  };
+
+  // The ranks of a subtree follow one another, and so do their blocks.
+  Cuts cut_up(const Buffer& whole, const Blocks& model) const {
+    Cuts cuts;
+    std::size_t offset = 0;
+    for (int rank = 0; rank < all_.size(); offset += model[rank++].count) {
+      const int part = parts_.part_of[rank];
+      if (part == std::ssize(cuts.of_parts)) cuts.of_parts.push_back(slice(whole, offset, 0));
+      if (part == parts_.own_part) cuts.of_members.push_back(slice(whole, offset, model[rank].count));
+      cuts.of_parts.back().count += model[rank].count;
+    }
+    return cuts;
   }
 
   bool leads() const noexcept { return parts_.place == leader_; }
@@ -124,6 +162,7 @@ class Stages {
     take_(Stage::across, Team{*leaders, parts_.own_part}, call_of(what, send, receive, root_part_));
   }
 
+  Team all_;
   const Partition& parts_;
   const Call& call_;
   Scratch& scratch_;
@@ -135,8 +174,9 @@ class Stages {
 
 class ByHost final : public Shortcut {
  public:
-  ByHost(std::shared_ptr<const Hosts> hosts, Collectives& collectives)
+  ByHost(std::shared_ptr<const Hosts> hosts, const Tuning& tuning, Collectives& collectives)
       : hosts_(std::move(hosts)),
+        tuning_(tuning),
         collectives_(collectives),
         within_host_(collectives.shortcut_among(hosts_->whole.own_team())),
         within_subtree_(collectives.shortcut_among(hosts_->subtrees.own_team())) {}
@@ -154,17 +194,19 @@ class ByHost final : public Shortcut {
         collectives_.run_by_messages(team, part, tags, stage);
       } catch (const MpiError& error) {
         if (errors_are_fatal(collectives_.context())) throw;
+        if (stage == Stage::inward) give_notice(collectives_.context(), tags, error);
         if (!failure) failure = error;
       }
     };
     const LentSchedule lender = borrow_schedule();
-    Stages(*hosts_->group, *parts, call, lender->scratch(), run_stage).take_all();
+    Stages(*hosts_, *parts, call, lender->scratch(), run_stage).take_all(tuning_);
     if (failure) throw MpiError(*failure);
     return true;
   }
 
  private:
   std::shared_ptr<const Hosts> hosts_;
+  Tuning tuning_;
   Collectives& collectives_;
   std::unique_ptr<Shortcut> within_host_;
   std::unique_ptr<Shortcut> within_subtree_;
@@ -180,12 +222,13 @@ bool plan_by_host(const Hosts& hosts, const Tuning& tuning, const Call& call, Sc
     Planner(tuning, team, part, schedule).plan();
     schedule.wait();
   };
-  Stages(*hosts.group, *parts, call, schedule.scratch(), plan_stage).take_all();
+  Stages(hosts, *parts, call, schedule.scratch(), plan_stage).take_all(tuning);
   return true;
 }
 
-std::unique_ptr<Shortcut> run_by_host(std::shared_ptr<const Hosts> hosts, Collectives& collectives) {
-  return std::make_unique<ByHost>(std::move(hosts), collectives);
+std::unique_ptr<Shortcut> run_by_host(std::shared_ptr<const Hosts> hosts, const Tuning& tuning,
+                                      Collectives& collectives) {
+  return std::make_unique<ByHost>(std::move(hosts), tuning, collectives);
 }
 
 }  // namespace weft::collective::basic

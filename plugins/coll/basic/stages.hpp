@@ -12,6 +12,7 @@ namespace weft::collective::basic {
 bool plan_by_host(const Hosts& hosts, const Tuning& tuning, const Call& call, Schedule& schedule);
 
 /// Runs the stages of blocking calls one by one, so that another plugin can take those within a host.
-std::unique_ptr<Shortcut> run_by_host(std::shared_ptr<const Hosts> hosts, Collectives& collectives);
+std::unique_ptr<Shortcut> run_by_host(std::shared_ptr<const Hosts> hosts, const Tuning& tuning,
+                                      Collectives& collectives);
 
 }  // namespace weft::collective::basic
