@@ -10,6 +10,7 @@
 #include <weft/framework/bytes.hpp>
 #include <weft/framework/error.hpp>
 
+#include "parameters.hpp"
 #include "provider.hpp"
 
 namespace weft::btl::ofi {
@@ -93,12 +94,18 @@ Sizes sizes_for(const fi_info& info) {
   }
   if (is_built_on(info, {"shm"})) {
     // What is too large to inject costs a system call.
-    return {.packet = 4_KiB, .message = 64_KiB + heads, .receive_buffers = 8, .eager_limit = 64_KiB};
+    return {.packet = 4_KiB,
+            .message = 64_KiB + heads,
+            .receive_buffers = 8,
+            .eager_limit = parameter::eager_limit.default_value};
   }
   // Above 16 KiB, rxm makes a rendezvous of its own, which costs more than several packets.
   const bool over_rxm = std::string_view(info.fabric_attr->prov_name).ends_with(";ofi_rxm");
   const std::size_t size = std::min(over_rxm ? 16_KiB : 64_KiB + heads, info.ep_attr->max_msg_size);
-  return {.packet = size, .message = size, .receive_buffers = 64, .eager_limit = 64_KiB};
+  return {.packet = size,
+          .message = size,
+          .receive_buffers = parameter::receive_buffers.default_value,
+          .eager_limit = parameter::eager_limit.default_value};
 }
 
 }  // namespace weft::btl::ofi

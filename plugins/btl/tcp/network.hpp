@@ -9,8 +9,6 @@
 #include <string_view>
 #include <vector>
 
-#include <netinet/in.h>
-
 namespace weft::tcp {
 
 /// An IP address within its subnet. IPv4 is held in its IPv4-mapped form, so that one set of rules serves both.

@@ -1,6 +1,7 @@
 #include <cstring>
 #include <system_error>
 
+#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>

@@ -19,7 +19,7 @@ constexpr SizeParameter eager_limit{
     .max = 1_GiB,
     .help =
         "Largest message sent before its receive is posted. Raising it saves a round trip and costs the receiver "
-        "memory, so above 64 ranks the default falls, as far as 128KiB."};
+        "memory. The default falls above 64 ranks, as far as 128KiB, and is 128KiB over several rails."};
 constexpr ListParameter if_include{
     .name = "btl_tcp_if_include",
     .help = "The only interfaces to use, by name or subnet, such as eth0 or 10.1.0.0/16. By default, all that are up.",
@@ -66,7 +66,7 @@ class Transport final : public btl::Transport {
              .options = {settings.get(sndbuf), settings.get(rcvbuf),
                          std::chrono::ceil<std::chrono::milliseconds>(settings.get(connect_timeout))}},
         doorman_(hub_.poller, job, [this](Socket socket, const Greeting& hello) { admit(std::move(socket), hello); }),
-        eager_limit_(btl::eager_limit_for(job, settings, eager_limit, eager_limit.default_value)) {
+        settings_(settings) {
     const PortRange ports{static_cast<std::uint16_t>(settings.get(port_min)),
                           static_cast<std::uint16_t>(settings.get(port_max))};
     for (LocalEndpoint& endpoint : endpoints) {
@@ -171,8 +171,12 @@ class Transport final : public btl::Transport {
       const std::vector<std::byte> address = hub_.job.address_of(peer);
       std::vector<Endpoint> far(address.size() / sizeof(Endpoint));
       std::copy_n(address.data(), std::span(far).size_bytes(), reinterpret_cast<std::byte*>(far.data()));
-      for (Rail& rail : plan_rails(endpoints_, far, {hub_.job.same_host(peer), hub_.job.rank() < peer})) {
-        rails.push_back(std::make_unique<Path>(hub_, peer, rails.size(), std::move(rail), eager_limit_));
+      std::vector<Rail> planned = plan_rails(endpoints_, far, {hub_.job.same_host(peer), hub_.job.rank() < peer});
+      // What is sent at once takes one rail, so where there are several, more is left to share out.
+      const std::size_t suited = planned.size() > 1 ? 128_KiB : eager_limit.default_value;
+      const std::size_t limit = btl::eager_limit_for(hub_.job, settings_, eager_limit, suited);
+      for (Rail& rail : planned) {
+        rails.push_back(std::make_unique<Path>(hub_, peer, rails.size(), std::move(rail), limit));
       }
     }
     return peers_[peer] = std::move(rails);
@@ -186,7 +190,7 @@ class Transport final : public btl::Transport {
 
   Hub hub_;
   Doorman doorman_;
-  std::size_t eager_limit_;
+  const Settings& settings_;
   std::vector<LocalEndpoint> endpoints_;
   std::unordered_map<btl::Peer, Rails> peers_;
   unsigned polls_since_epoll_ = 0;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <weft/btl/plugin.hpp>
+#include <weft/core/block_cache.hpp>
 #include <weft/fabric/endpoint.hpp>
 
 #include "link.hpp"
@@ -73,7 +74,7 @@ class UcxTransport final : public fabric::Endpoint {
     std::vector<std::byte> header;
     WritableBytes payload;
     /// Holds the payload if the receiver had nowhere for it.
-    std::unique_ptr<std::byte[]> shelter;
+    BlockCache::Block shelter;
     ucs_status_t status = UCS_INPROGRESS;
     std::list<Fetch>::iterator place;
   };
@@ -132,8 +133,8 @@ class UcxTransport final : public fabric::Endpoint {
     Fetch& fetch = fetching_.emplace_front(*this, link, fragment.header);
     fetch.place = fetching_.begin();
     if (destination == nullptr) {
-      fetch.shelter = std::make_unique_for_overwrite<std::byte[]>(size);
-      destination = fetch.shelter.get();
+      fetch.shelter = BlockCache::Block(shelters_, size);
+      destination = fetch.shelter.bytes().data();
     }
     fetch.payload = {destination, size};
     const ucp_request_param_t parameters{.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
@@ -163,6 +164,7 @@ class UcxTransport final : public fabric::Endpoint {
     }
   }
 
+  BlockCache shelters_;
   std::list<Fetch> fetching_;
   std::list<Fetch> fetched_;
   std::exception_ptr thrown_;

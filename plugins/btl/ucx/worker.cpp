@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <string_view>
 
 #include <fmt/format.h>
 
@@ -11,6 +12,10 @@
 
 namespace weft::btl::ucx {
 namespace {
+
+void require(ucs_status_t status, std::string_view call) {
+  if (status != UCS_OK) throw Error("UCX's {} failed: {}", call, ucs_status_string(status));
+}
 
 void set_list(ucp_config_t& config, const char* name, const std::vector<std::string>& items) {
   if (items.empty()) return;
@@ -31,10 +36,6 @@ bool uses_any(ucp_context_h context, std::initializer_list<std::string_view> tra
 }
 
 }  // namespace
-
-void require(ucs_status_t status, std::string_view call) {
-  if (status != UCS_OK) throw Error("UCX's {} failed: {}", call, ucs_status_string(status));
-}
 
 Worker::Worker(const std::vector<std::string>& transports, const std::vector<std::string>& devices, std::size_t peers) {
   ucp_config_t* read = nullptr;

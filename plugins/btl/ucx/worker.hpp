@@ -4,12 +4,9 @@
 #include <cstddef>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include <ucp/api/ucp.h>
-
-#include <weft/framework/bytes.hpp>
 
 namespace weft::btl::ucx {
 
@@ -19,9 +16,6 @@ struct Destroy {
 };
 template <class Object, auto destroy>
 using Owned = std::unique_ptr<Object, Destroy<destroy>>;
-
-/// Throws unless `status` is UCS_OK.
-void require(ucs_status_t status, std::string_view call);
 
 class Worker {
  public:

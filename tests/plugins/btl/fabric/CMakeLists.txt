@@ -1,4 +1,5 @@
 weft_conformance_test(ofi_tcp ofi WEFT_MCA_btl_ofi_provider=tcp)
+weft_conformance_test(ofi_rxm ofi WEFT_MCA_btl_ofi_provider=tcp FI_OFI_RXM_ENABLE_PASSTHRU=0)
 weft_conformance_test(ofi_net ofi WEFT_MCA_btl_ofi_provider=net
                       LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/net-provider.supp)
 weft_conformance_test(ofi_shm ofi WEFT_MCA_btl_ofi_provider=shm)

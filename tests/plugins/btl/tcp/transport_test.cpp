@@ -105,6 +105,15 @@ class Tcp : public testing::Test {
   Socket caller;
 };
 
+TEST_F(Tcp, TheEagerLimitFallsInALargeJobUnlessItIsSet) {
+  const auto limit = [&] { return rig->link(0, 1).path.traits.eager_limit; };
+  EXPECT_EQ(limit(), 1_MiB);
+  start({}, 128);
+  EXPECT_EQ(limit(), 512_KiB);
+  start({{"btl_tcp_eager_limit", "2MiB"}}, 128);
+  EXPECT_EQ(limit(), 2_MiB);
+}
+
 TEST_F(Tcp, OneHostListensOnLoopbackAlone) {
   EXPECT_EQ(rank(0).address.size(), sizeof(Endpoint));
   EXPECT_EQ(endpoint(0).ip.text(), "127.0.0.1");
