@@ -1,4 +1,5 @@
-weft_component(pml SOURCES calls.cpp engine.cpp explain.cpp fetching.cpp inbox.cpp layer.cpp outbox.cpp tap.cpp
+weft_component(pml SOURCES calls.cpp emitting.cpp engine.cpp explain.cpp fetching.cpp inbox.cpp layer.cpp outbox.cpp
+                           tap.cpp
                    USES btl observer request)
 
 # Merging neighbouring fields into one wide load stalls it on the narrow stores that have just filled them.

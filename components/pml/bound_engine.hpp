@@ -39,7 +39,7 @@ class BoundEngine : public Engine {
     }
   }
 
-  void arrived(Peer from, Bytes header, Bytes payload) final {
+  [[gnu::flatten]] void arrived(Peer from, Bytes header, Bytes payload) final {
     Linked& remote = linked(from);
     remote.bound.arrived(header, payload, [&](Bytes inner, Bytes data) { deliver(remote, inner, data); });
   }

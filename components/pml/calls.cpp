@@ -41,10 +41,11 @@ void detail::start_unusual(Request& request) {
   request.peer == proc_null ? request.complete() : selected->send(request);
 }
 
-Request* isend_with_request(const Buffer& buffer, const Route& to, Kind kind) {
+Request* isend_with_request(const Buffer& buffer, const Route& to, Kind kind, Sender sender) {
   if (to.rank == proc_null) return nullptr;
   if (kind == Kind::buffered_send) request::BufferedSpace::for_send(to.context).require_room(buffer.size());
   Request& request = prepare(kind, buffer, to);
+  if (sender == Sender::waits && kind != Kind::buffered_send) request.attend();
   request.activate();
   request.status = {};
   selected->send(request);

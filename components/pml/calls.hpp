@@ -63,14 +63,19 @@ inline void start(Request& request) {
   }
 }
 
+/// What the calling thread does once a send has started.
+enum class Sender : bool { may_leave, waits };
+
 /// Returns null if the send is complete already.
-[[gnu::always_inline]] inline Request* isend(const Buffer& buffer, const Route& to, Kind kind = Kind::standard_send) {
-  Request* isend_with_request(const Buffer&, const Route&, Kind);
+[[gnu::always_inline]] inline Request* isend(const Buffer& buffer, const Route& to, Kind kind = Kind::standard_send,
+                                             Sender sender = Sender::may_leave) {
+  Request* isend_with_request(const Buffer&, const Route&, Kind, Sender);
   if (kind == Kind::standard_send && buffer.contiguous() && to.rank != proc_null &&
       selected->try_send(to.peer(), to.outgoing(), {buffer.data(), buffer.size()})) [[likely]] {
     return nullptr;
   }
-  return isend_with_request(Buffer(buffer), Route(to), kind);  // copies, so that the fast path keeps its registers
+  // Copies, so that the fast path keeps its registers.
+  return isend_with_request(Buffer(buffer), Route(to), kind, sender);
 }
 
 inline Request& ireceive(const Buffer& buffer, const Route& from) {
@@ -91,7 +96,7 @@ inline void finish(Request& request, Status* status = nullptr) {
 }
 
 [[gnu::always_inline]] inline void send(const Buffer& buffer, const Route& to, Kind kind = Kind::standard_send) {
-  if (Request* request = isend(buffer, to, kind)) [[unlikely]] {
+  if (Request* request = isend(buffer, to, kind, Sender::waits)) [[unlikely]] {
     finish(*request);
   }
   progress::flush();

@@ -14,12 +14,6 @@ std::size_t window_for(const EngineOptions& options) {
 constexpr std::size_t bulk_size = 64_KiB;
 constexpr progress::Clock::duration answer_limit = 2 * progress::soon;
 
-void fail(Request& request, const MpiError& error) {
-  request.status = {};
-  request.mark_failed(error);
-  request.complete();
-}
-
 }  // namespace
 
 Engine::Engine(const EngineOptions& options)
@@ -41,7 +35,7 @@ void Engine::receive(Request& request) {
 [[gnu::noinline]] void Engine::receive_or_post(Request& request) {
   if (inbox_.try_receive(request)) return;
   if (!lost_.empty()) [[unlikely]] {
-    if (const MpiError* failure = failure_on(*request.context(), request.peer)) return fail(request, *failure);
+    if (const MpiError* failure = failure_on(*request.context(), request.peer)) return request.fail(*failure);
   }
   inbox_.post(request);
   expects_bulk_ |= request.buffer().size() > bulk_size;
@@ -53,9 +47,9 @@ void Engine::send_later(Request& request) {
   try {
     remote(request.peer);
   } catch (const Error& unreachable) {
-    return fail(request, MpiError(ErrorClass::other, "{}", unreachable.what()));
+    return request.fail(MpiError(ErrorClass::other, "{}", unreachable.what()));
   }
-  if (const MpiError* failure = failure_of(request.peer)) return fail(request, *failure);
+  if (const MpiError* failure = failure_of(request.peer)) return request.fail(*failure);
   outbox_.send(*known(request.peer), request);
 }
 

@@ -12,10 +12,14 @@ Inbox::~Inbox() {
   std::ranges::for_each(claimed_, release);
 }
 
-void Inbox::cancel(Request& request) noexcept {
-  if (!request.is_posted()) return;
+void Inbox::unpost(Request& request) noexcept {
   posted_.erase(request);
   request.set_posted(false);
+}
+
+void Inbox::cancel(Request& request) noexcept {
+  if (!request.is_posted()) return;
+  unpost(request);
   request.status = {};
   request.mark_cancelled();
   request.complete();
@@ -54,10 +58,10 @@ Incoming* Inbox::open(Remote& from, Bytes header, std::size_t payload_size) {
   wire::require(from.open == nullptr, "a message began before the last one had ended");
   wire::require(payload_size <= opening.size && (!paid_in_full || opening.size <= wire::max_eager_size),
                 "a message's size is impossible");
-  wire::require(!keyed || (rendezvous && header.size() == sizeof(wire::MaybeKeyed<wire::Opening>)), "a key is amiss");
+  wire::require(!keyed || rendezvous, "an eager message has a key");
 
   Incoming& message = tickets_.make(*this, from, opening);
-  if (keyed) message.key = wire::read<btl::Key>(header, sizeof opening);
+  if (keyed) message.key = wire::read_key(header, sizeof opening);
   message.eager_size = rendezvous ? payload_size : opening.size;
   charge(from, wire::cost_of(opening.common.flags, opening.size, payload_size));
   if (Request* request = match(from, opening.envelope, opening.size, opening.common.flags)) {
@@ -76,6 +80,7 @@ Incoming* Inbox::open(Remote& from, Bytes header, std::size_t payload_size) {
 void Inbox::on_continuation(Remote& from, Bytes payload) {
   wire::require(from.open != nullptr && payload.size() <= from.open->eager_size - from.open->eager_held,
                 "a message went on past its end");
+  from.silent_since.reset();
   if (tap_ != nullptr && from.open->request != nullptr) tap_->continued(*from.open->request);
   take_eager(*from.open, payload);
 }
@@ -102,11 +107,8 @@ void Inbox::abandon(Remote& remote) {
     if (request.peer == remote.peer || may_be_its) orphans.push_back(&request);
   });
   for (Request* request : orphans) {
-    posted_.erase(*request);
-    request->set_posted(false);
-    request->status = {};
-    request->mark_failed(*remote.failure);
-    request->complete();
+    unpost(*request);
+    request->fail(*remote.failure);
   }
 }
 

@@ -89,6 +89,8 @@ class Inbox {
     return request;
   }
 
+  void unpost(Request& request) noexcept;
+
   /// Fills in the status, and says how many of the message's bytes the receive takes.
   static std::size_t accept(Request& request, Envelope envelope, std::size_t size) {
     if (size > request.buffer().size()) [[unlikely]] {

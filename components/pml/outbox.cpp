@@ -5,7 +5,6 @@
 
 namespace weft::pml {
 
-using btl::Outcome;
 using progress::Clock;
 using request::Kind;
 using Stage = Outgoing::Stage;
@@ -14,77 +13,8 @@ namespace {
 
 /// A receiver that makes no room for this long is taken to be computing.
 constexpr Clock::duration receiver_patience = std::chrono::microseconds(50);
-constexpr std::size_t put_size = 1_MiB;
 /// From this size on, one copy through a mapping makes up for the answers that it needs.
 constexpr std::size_t least_mapped_size = 32_KiB;
-
-bool emit_bare(Link& link, Traffic traffic, Bytes header) {
-  const btl::Room room = link.reserve(traffic, header.size(), 0);
-  if (room.outcome != Outcome::done) return false;
-  copy_bytes(room.header, header.data(), header.size());
-  link.commit(traffic, room);
-  return true;
-}
-
-bool emit_control(Link& link, const wire::MaybeKeyed<wire::Control>& control) {
-  const wire::Type type = control.header.common.type;
-  return emit_bare(link, type == wire::Type::withdraw || type == wire::Type::credit ? Traffic::ordered : Traffic::loose,
-                   control.bytes());
-}
-
-enum class Emitted : std::uint8_t { nothing, fragment, too_large };
-
-/// Sends `header` with the next piece of the send's range, by whichever start suits its size. With `all_or_nothing`
-/// the piece has to be the whole rest.
-Emitted emit_piece(Outgoing& send, Traffic traffic, WritableBytes header, bool all_or_nothing = false) {
-  Link& link = send.remote.link();
-  const std::size_t rest = send.end - send.offset;
-  const std::size_t in_place = std::min(rest, link.traits().max_payload);
-  if (in_place >= link.traits().in_place_from && send.data.contiguous()) {
-    if (all_or_nothing && in_place < rest) return Emitted::too_large;
-    const Outcome outcome = link.send(traffic, header, {send.data.data() + send.offset, in_place}, send);
-    if (!is_accepted(outcome)) return Emitted::nothing;
-    send.posted += outcome == Outcome::posted ? 1 : 0;
-    send.offset += in_place;
-    return Emitted::fragment;
-  }
-  const btl::Room room = link.reserve(traffic, header.size(), rest);
-  if (room.outcome != Outcome::done) return Emitted::nothing;
-  if (all_or_nothing && room.payload.size() < rest) return Emitted::too_large;
-  datatype::pack(send.data, send.offset, room.payload,
-                 link.traits().shared_memory ? datatype::Sharing::other_core : datatype::Sharing::this_core);
-  copy_bytes(room.header, header.data(), header.size());
-  link.commit(traffic, room);
-  send.offset += room.payload.size();
-  return Emitted::fragment;
-}
-
-template <class Header>
-WritableBytes writable(Header& header, std::size_t size = sizeof(Header)) noexcept {
-  return {reinterpret_cast<std::byte*>(&header), size};
-}
-
-bool emit_first(Outgoing& send) {
-  if (send.flags == 0) {
-    wire::Whole whole{.envelope = send.envelope};
-    const Emitted emitted = emit_piece(send, Traffic::ordered, writable(whole), true);
-    if (emitted != Emitted::too_large) return emitted == Emitted::fragment;
-  }
-  wire::MaybeKeyed<wire::Opening> opening;
-  opening.header = {{wire::Type::opening, send.flags, send.rail}, send.envelope, send.data.size(), send.ticket};
-  if (send.is(wire::keyed)) opening.key = send.exposure->key;
-  if (emit_piece(send, Traffic::ordered, writable(opening, opening.bytes().size())) == Emitted::nothing) return false;
-  if (send.is(wire::rendezvous)) {
-    send.remote.credit += static_cast<std::int64_t>(send.end - send.offset);
-    send.end = send.offset;
-  }
-  return true;
-}
-
-bool emit_data(Outgoing& send) {
-  wire::Data data{.receiver = send.receiver, .offset = send.offset};
-  return emit_piece(send, Traffic::loose, writable(data)) == Emitted::fragment;
-}
 
 std::int64_t cost_of(const Outgoing& send) noexcept {
   return static_cast<std::int64_t>(wire::cost_of(send.flags, send.data.size(), send.end));
@@ -112,11 +42,9 @@ void Outgoing::completed(bool succeeded) {
   outbox.settle(*this);
 }
 
-void Outbox::admit(Remote& remote, std::size_t credit) const noexcept {
-  const btl::Traits& traits = remote.link().traits();
+void Outbox::admit(Remote& remote, std::size_t credit) noexcept {
   remote.credit = static_cast<std::int64_t>(credit);
-  if (tap_ != nullptr) return;  // observed sends all come this way
-  remote.inline_below = std::min({traits.eager_limit + 1, traits.in_place_from, wire::max_eager_size});
+  review(remote);
 }
 
 void Outbox::send(Remote& to, Request& request) {
@@ -158,19 +86,6 @@ void Outbox::cancel(Outgoing& send) {
 
 void Outbox::detach(Outgoing& send) noexcept { std::exchange(send.request, nullptr)->complete_for_pml(); }
 
-void Outbox::send_control(Remote& to, const wire::Control& control, const btl::Key* key) {
-  if (to.failure) return;
-  wire::MaybeKeyed<wire::Control> frame;
-  frame.header = control;
-  if (key != nullptr) {
-    frame.header.common.flags |= wire::keyed;
-    frame.key = *key;
-  }
-  if (to.controls.empty() && emit_control(to.link(), frame)) return;
-  to.controls.push_back(frame);
-  review(to);
-}
-
 void Outbox::on_pull(Remote& from, const wire::Control& pull, Bytes header) {
   Outgoing* send = tickets_.find(pull.sender, from);
   wire::require(send != nullptr && send->is(wire::rendezvous) && send->opened && send->stage == Stage::none &&
@@ -180,7 +95,7 @@ void Outbox::on_pull(Remote& from, const wire::Control& pull, Bytes header) {
   wire::require(pull.offset < size && pull.length > 0 && pull.length <= size - pull.offset,
                 "it asked for bytes outside a message");
   if ((pull.common.flags & wire::keyed) != 0 && send->data.contiguous() && send->posted == 0) {
-    send->target = std::make_unique<btl::Key>(wire::read<btl::Key>(header, sizeof pull));
+    send->target = std::make_unique<btl::Key>(wire::read_key(header, sizeof pull));
   }
   send->receiver = pull.receiver;
   send->begin = send->offset = pull.offset;
@@ -304,28 +219,10 @@ void Outbox::offer_memory(Outgoing& send) const {
   const bool preferred = path->traits.remote_access == btl::RemoteAccess::preferred;
   if (!preferred || protocol_ == RemoteProtocol::get)
     send.exposure = path->expose({send.data.data(), send.data.size()});
+  // Falling back on remote access is for a sender that is away, and costs every message an answer.
+  if (!preferred && send.attended && send.exposure != nullptr && !send.exposure->mapped) send.exposure.reset();
   if (send.exposure != nullptr) send.flags |= wire::keyed | (send.exposure->mapped ? wire::mapped : 0);
   if (preferred) send.flags |= wire::puts;
-}
-
-std::size_t Outbox::pump(Remote& remote) {
-  std::size_t emitted = 0;
-  for (; !remote.controls.empty() && emit_control(remote.link(), remote.controls.front()); ++emitted) {
-    remote.controls.pop_front();
-  }
-  while (!remote.queue.empty() && emit_ordered(remote.queue.front())) ++emitted;
-  while (!remote.streams.empty()) {
-    Outgoing& send = remote.streams.front();
-    if (!(send.target != nullptr ? emit_put(send) : emit_data(send))) break;
-    ++emitted;
-    if (tap_ != nullptr) tap_->emitted(send);
-    if (send.offset < send.end) continue;
-    move(send, Stage::none);
-    if (send.target != nullptr) end_put(send);
-    settle(send);
-  }
-  if (emitted > 0) remote.blocked_since.reset();
-  return emitted;
 }
 
 /// Brings a peer's place in the backlog, and its fast path, up to date with its lists.
@@ -335,51 +232,11 @@ void Outbox::review(Remote& remote) noexcept {
   if (backlogged != std::exchange(remote.backlogged, backlogged)) {
     backlogged ? backlogged_.push_back(remote) : void(backlogged_.erase(backlogged_.iterator_to(remote)));
   }
-  if (backlogged) progress::poll_within(remote.link().traits().shared_memory ? progress::soon : progress::prompt);
-  if (messages_wait || remote.failure) {
-    remote.inline_below = 0;
-  } else {
-    admit(remote, remote.credit);
-  }
-}
-
-bool Outbox::emit_ordered(Outgoing& send) {
-  wire::Continuation continuation;
-  if (send.opened ? emit_piece(send, Traffic::ordered, writable(continuation)) == Emitted::nothing
-                  : !emit_first(send)) {
-    return false;
-  }
-  send.opened = true;
-  if (tap_ != nullptr) tap_->emitted(send);
-  if (send.offset == send.end) {
-    move(send, Stage::none);
-    if (send.withdrawing) send_control(send.remote, {{wire::Type::withdraw}, send.ticket});
-    settle(send);
-  }
-  return true;
-}
-
-bool Outbox::emit_put(Outgoing& send) {
-  const Bytes piece{send.data.data() + send.offset, std::min(send.end - send.offset, put_size)};
-  btl::Path* path = send.remote.link().remote_rail(send.rail);
-  const Outcome outcome = path == nullptr ? Outcome::failed : path->put(piece, *send.target, send.offset, send);
-  if (outcome == Outcome::retry) return false;
-  send.posted += outcome == Outcome::posted ? 1 : 0;
-  send.put_failed |= outcome == Outcome::failed;
-  send.offset = send.put_failed ? send.end : send.offset + piece.size();
-  return true;
-}
-
-/// Once every piece has ended, tells the receiver, or starts the range again as fragments.
-void Outbox::end_put(Outgoing& send) {
-  if (send.stage != Stage::none || send.posted > 0) return;
-  send.target.reset();
-  if (send.put_failed) {
-    send.offset = send.begin;
-    move(send, Stage::streaming);
-  } else {
-    send_control(send.remote, {{wire::Type::placed}, send.ticket, send.receiver, send.begin, send.end - send.begin});
-  }
+  const btl::Traits& traits = remote.link().traits();
+  if (backlogged) progress::poll_within(traits.shared_memory ? progress::soon : progress::prompt);
+  const bool may_go_inline = !messages_wait && !remote.failure && tap_ == nullptr;
+  remote.inline_below =
+      may_go_inline ? std::min({traits.eager_limit + 1, traits.in_place_from, wire::max_eager_size}) : 0;
 }
 
 /// Copies the eager sends that wait for room, so that their callers need not. Credit bounds how much that is.

@@ -17,7 +17,7 @@ class Outbox {
   Outbox(RemoteProtocol protocol, Tap* tap) noexcept : protocol_(protocol), tap_(tap) {}
 
   /// Readies a peer that is new.
-  void admit(Remote& remote, std::size_t credit) const noexcept;
+  void admit(Remote& remote, std::size_t credit) noexcept;
 
   void send(Remote& to, Request& request);
   void cancel(Outgoing& send);
@@ -55,14 +55,16 @@ class Outbox {
   void fund(Remote& remote);
   void choose_protocol(Outgoing& send);
   void offer_memory(Outgoing& send) const;
-  std::size_t pump(Remote& remote);
   void review(Remote& remote) noexcept;
-  bool emit_ordered(Outgoing& send);
-  bool emit_put(Outgoing& send);
-  void end_put(Outgoing& send);
   void relieve(Remote& remote);
   void settle(Outgoing& send);
   void ask_for_polls() const noexcept;
+
+  // emitting.cpp
+  std::size_t pump(Remote& remote);
+  bool emit_ordered(Outgoing& send);
+  bool emit_put(Outgoing& send);
+  void end_put(Outgoing& send);
 
   RemoteProtocol protocol_;
   Tap* tap_;

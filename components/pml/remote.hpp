@@ -30,7 +30,12 @@ struct Outgoing final : Listed<>, btl::Completion {
   enum class Stage : std::uint8_t { none, unfunded, queued, streaming };
 
   Outgoing(Outbox& owner, Remote& to, Request& started) noexcept
-      : outbox(owner), remote(to), request(&started), data(started.buffer()), envelope(started.envelope) {}
+      : outbox(owner),
+        remote(to),
+        request(&started),
+        data(started.buffer()),
+        envelope(started.envelope),
+        attended(started.is_attended()) {}
   void completed(bool succeeded) override;
 
   bool is(wire::Flag flag) const noexcept { return (flags & flag) != 0; }
@@ -52,6 +57,7 @@ struct Outgoing final : Listed<>, btl::Completion {
   std::uint16_t rail = 0;
   std::uint8_t flags = 0;
   Stage stage = Stage::none;
+  bool attended;
   bool opened = false;
   bool awaits_answer = false;
   bool pulled = false;

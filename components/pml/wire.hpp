@@ -7,6 +7,7 @@
 //   put             Opening, <- pull with a key, placed
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -113,14 +114,17 @@ struct Control {
   std::uint64_t length = 0;
 };
 
-/// A header with room for a key, which is sent only if the header says `keyed`.
+/// A header with room for a key, which is sent only if the header says `keyed`, and less its trailing zeros.
 template <class Header>
 struct MaybeKeyed {
   Header header;
   btl::Key key;
 
   Bytes bytes() const noexcept {
-    return bytes_of(*this).first((header.common.flags & keyed) != 0 ? sizeof *this : sizeof header);
+    constexpr std::size_t word = sizeof(std::uint64_t);
+    std::size_t length = (header.common.flags & keyed) != 0 ? sizeof key : 0;
+    while (length > 0 && load<std::uint64_t>(&key.bytes[length - word]) == 0) length -= word;
+    return bytes_of(*this).first(sizeof header + length);
   }
 };
 static_assert(sizeof(MaybeKeyed<Opening>) <= btl::max_header_size);
@@ -152,6 +156,14 @@ template <class Part>
 Part read(Bytes header, std::size_t offset = 0) {
   require(header.size() >= offset + sizeof(Part), "a header is too short");
   return load<Part>(header.data() + offset);
+}
+
+/// The key that takes up a header from `offset` on.
+inline btl::Key read_key(Bytes header, std::size_t offset) {
+  btl::Key key{};
+  require(header.size() - offset <= sizeof key, "a key is too long");
+  std::ranges::copy(header.subspan(offset), key.bytes.begin());
+  return key;
 }
 
 }  // namespace weft::pml::wire

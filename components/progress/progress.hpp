@@ -29,6 +29,10 @@ std::size_t poll();
 /// Returns whether anything happened.
 bool poll_politely();
 
+/// For a source that is being polled: whether a wait is polling, and has what it came for. Work that would cost less a
+/// little later may then be left for the next poll.
+bool wait_is_over() noexcept;
+
 /// What a wait is for, to be told if the job hangs: a request, a message, or a rank's part in a collective.
 struct Subject {
   static constexpr std::uint32_t none = ~0U;

@@ -24,6 +24,8 @@ struct Entry {
 
 constinit Immortal<std::vector<Entry>> entries;
 constinit bool polling = false;
+/// Of the wait that this thread is polling for, if it is.
+constinit thread_local const detail::Condition* awaited [[gnu::tls_model("initial-exec")]] = nullptr;
 
 /// The source of the last event, and how many times running it was that one.
 constinit Source* likeliest = nullptr;
@@ -87,13 +89,18 @@ std::size_t poll() {
   return poll_all();
 }
 
-std::size_t poll_likeliest() noexcept {
+std::size_t poll_for(const detail::Condition& condition) noexcept {
   constexpr unsigned trusted_streak = 8;
   constexpr unsigned full_poll_period = 32;
   const bool urgent = wanted_within.load(std::memory_order_relaxed) <= soon;
-  if (count_poll() % full_poll_period == 0 || likeliest_streak < trusted_streak || urgent) return poll_all();
-  return exclusively([] { return likeliest->poll(); });
+  const bool all = count_poll() % full_poll_period == 0 || likeliest_streak < trusted_streak || urgent;
+  awaited = &condition;
+  const std::size_t events = all ? poll_all() : exclusively([] { return likeliest->poll(); });
+  awaited = nullptr;
+  return events;
 }
+
+bool wait_is_over() noexcept { return awaited != nullptr && awaited->holds(awaited->predicate); }
 
 void hold() noexcept {
   detail::holding = true;

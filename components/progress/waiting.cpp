@@ -181,7 +181,7 @@ bool watch_for_program(Clock::duration& nap) {
 }
 
 void detail::Wait::step() {
-  if (poll_likeliest() > 0) {
+  if (poll_for(condition_) > 0) {
     idle_polls_ = 0;
   } else if (++idle_polls_ % clock_period == 0 || waiter_ != nullptr || is_crowded) {
     idle();

@@ -64,6 +64,12 @@ void Request::mark_failed(const MpiError& error) {
   state_ |= failed;
 }
 
+void Request::fail(const MpiError& error) {
+  status = {};
+  mark_failed(error);
+  complete();
+}
+
 // Requests keep their ids while they are pooled, so the registry is touched only here.
 void Request::grow() {
   constexpr std::size_t slab_size = 128;

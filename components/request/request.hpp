@@ -80,6 +80,7 @@ class alignas(64) Request : public matching::Posted {
   Operation* operation() const noexcept { return kind_ == Kind::operation ? operation_.get() : nullptr; }
 
   bool is_persistent() const noexcept { return has(persistent); }
+  bool is_attended() const noexcept { return has(attended); }
   bool is_active() const noexcept { return has(active); }
   /// For the user. Also true of an inactive request.
   bool is_complete() const noexcept { return !has(awaited); }
@@ -98,6 +99,8 @@ class alignas(64) Request : public matching::Posted {
   // The user's side.
 
   void make_persistent() noexcept { state_ |= persistent; }
+  /// Promises, before its start, that the thread stays in MPI until the request is complete.
+  void attend() noexcept { state_ |= attended; }
   void on_completion(Callback callback, void* data) noexcept {
     callback_ = callback, callback_data_ = data;
     state_ |= calls_back;
@@ -123,7 +126,7 @@ class alignas(64) Request : public matching::Posted {
   // The library's side.
 
   /// Begins a run.
-  void activate() noexcept { state_ = (state_ & (persistent | calls_back)) | active | awaited | in_flight; }
+  void activate() noexcept { state_ = (state_ & (persistent | attended | calls_back)) | active | awaited | in_flight; }
   /// Ends it. The request may be gone afterwards.
   void complete() noexcept {
     if ((state_ & (calls_back | freed | watched)) != 0) [[unlikely]] {
@@ -141,6 +144,8 @@ class alignas(64) Request : public matching::Posted {
   void mark_cancelled() noexcept { state_ |= cancelled; }
   /// Records why this run fails; the first reason is kept. It still has to be completed.
   void mark_failed(const MpiError& error);
+  /// Ends a run in which nothing was sent or received.
+  void fail(const MpiError& error);
 
   /// Has `watcher` hear of this run.
   void watch() noexcept { state_ |= watched; }
@@ -167,6 +172,7 @@ class alignas(64) Request : public matching::Posted {
     failed = 1 << 7,
     calls_back = 1 << 8,
     watched = 1 << 9,
+    attended = 1 << 10,
   };
 
   Request() = default;

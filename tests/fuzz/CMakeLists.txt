@@ -26,8 +26,8 @@ function(weft_fuzzer name)
 endfunction()
 
 weft_fuzzer(engine LIBRARIES weft::pml
-            SOURCES components/pml/engine.cpp components/pml/fetching.cpp components/pml/inbox.cpp
-                    components/pml/outbox.cpp)
+            SOURCES components/pml/emitting.cpp components/pml/engine.cpp components/pml/fetching.cpp
+                    components/pml/inbox.cpp components/pml/outbox.cpp)
 weft_fuzzer(dr SOURCES plugins/pml/dr/channel.cpp LIBRARIES dr_channel LINK -lisal)
 weft_fuzzer(tcp SOURCES plugins/btl/tcp/greeting.cpp plugins/btl/tcp/stream.cpp LIBRARIES tcp_parts
             LINK $<TARGET_FILE:tcp_parts> -lnettle)

@@ -10,7 +10,7 @@ namespace weft::api {
 
 inline void send_and_receive(const Buffer& out, const pml::Route& to, const Buffer& in, const pml::Route& from,
                              MPI_Status* status) {
-  Request* sending = pml::isend(out, to);
+  Request* sending = pml::isend(out, to, pml::Kind::standard_send, pml::Sender::waits);
   Request& receiving = pml::ireceive(in, from);
   if (sending != nullptr) [[unlikely]] {
     finish_send_beside(*sending, receiving);

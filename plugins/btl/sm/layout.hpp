@@ -2,6 +2,7 @@
 // All of it starts as zeros, and takes no memory until it is touched.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -23,8 +24,9 @@ inline constexpr std::size_t max_record_lines = 20;
 inline constexpr std::size_t chunk_size = 64_KiB;
 inline constexpr std::size_t chunks = 32;
 inline constexpr std::size_t pool_size = chunks * chunk_size;
-inline constexpr std::size_t shuttle_size = 128_KiB;
-inline constexpr std::size_t shuttles = 8;
+inline constexpr std::size_t shuttle_size = 64_KiB;
+inline constexpr std::size_t shuttles = 48;
+inline constexpr std::size_t payloads_size = pool_size + shuttles * shuttle_size;
 inline constexpr std::size_t max_ranks = std::size_t{1} << 20;
 
 constexpr std::size_t lines_for(std::size_t bytes) noexcept { return (bytes + line_size - 1) / line_size; }
@@ -39,33 +41,68 @@ struct Place {
 /// It is put together in a register: a wide load of narrow stores would wait for every cache miss before them.
 class Mark {
  public:
+  /// What a writer says of itself in every record.
+  class Signature {
+   public:
+    Signature() = default;
+    Signature(bool upward, std::uint64_t records_read) noexcept : bits_(Upward::of(upward) | Read::of(records_read)) {}
+
+   private:
+    friend Mark;
+    std::uint64_t bits_ = 0;
+  };
+
   Mark() = default;
   /// `position` counts slots since the ring began. For the baton it is that of the ring record that comes after it.
-  Mark(std::uint64_t position, bool upward, std::size_t header_size, std::size_t payload_size) noexcept
-      : bits_(stamp(position) | std::uint64_t{upward} << 14 | header_size << 16 | payload_size << 24) {}
+  Mark(std::uint64_t position, Signature writer, std::size_t header_size, std::size_t payload_size) noexcept
+      : bits_(stamp(position) | writer.bits_ | header_size << HeaderSize::first | payload_size << PayloadSize::first) {}
 
   /// `hands_over` gives the reader the shuttle that the place is in.
   Mark placed(Place place, bool hands_over) const noexcept {
-    return Mark(bits_ | placed_bit | std::uint64_t{hands_over} << 42 | std::uint64_t{place.is_readers} << 43 |
-                place.offset / line_size << 44);
+    return Mark(bits_ | Placed::of(true) | HandsOver::of(hands_over) | IsReaders::of(place.is_readers) |
+                Line::of(place.offset / line_size));
   }
 
   /// For a record that takes one slot, where others take whole lines. With no header it only ends its line.
-  Mark in_one_slot() const noexcept { return Mark(bits_ | std::uint64_t{1} << 63); }
+  Mark in_one_slot() const noexcept { return Mark(bits_ | OneSlot::of(true)); }
 
-  bool takes_one_slot() const noexcept { return bits_ >> 63 != 0; }
+  bool takes_one_slot() const noexcept { return OneSlot::in(bits_) != 0; }
   bool is_at(std::uint64_t position) const noexcept { return (bits_ & stamp(~std::uint64_t{0})) == stamp(position); }
-  bool is_upward() const noexcept { return (bits_ >> 14 & 1) != 0; }
-  bool is_placed() const noexcept { return (bits_ & placed_bit) != 0; }
-  bool hands_over() const noexcept { return (bits_ >> 42 & 1) != 0; }
-  std::size_t header_size() const noexcept { return bits_ >> 16 & 0xff; }
-  std::size_t payload_size() const noexcept { return bits_ >> 24 & 0x3ffff; }
-  Place place() const noexcept { return {(bits_ >> 44 & 0x7ffff) * line_size, (bits_ >> 43 & 1) != 0}; }
+  bool is_upward() const noexcept { return Upward::in(bits_) != 0; }
+  /// Whether its writer had yet to read some of this many records. It may miss that, so it is only a hint.
+  bool crossed(std::uint64_t records) const noexcept { return Read::of(Read::in(bits_) ^ records) != 0; }
+  bool is_placed() const noexcept { return Placed::in(bits_) != 0; }
+  bool hands_over() const noexcept { return HandsOver::in(bits_) != 0; }
+  std::size_t header_size() const noexcept { return HeaderSize::in(bits_); }
+  std::size_t payload_size() const noexcept { return PayloadSize::in(bits_); }
+  Place place() const noexcept { return {Line::in(bits_)*line_size, IsReaders::in(bits_) != 0}; }
 
  private:
-  static constexpr std::uint64_t placed_bit = 1 << 15;
-  /// Never 0, which is an empty line.
-  static constexpr std::uint64_t stamp(std::uint64_t position) noexcept { return (position & 0x1fff) | 0x2000; }
+  template <unsigned first_bit, unsigned width>
+  struct Field {
+    static constexpr unsigned first = first_bit;
+    static constexpr std::uint64_t largest = (std::uint64_t{1} << width) - 1;
+    static constexpr std::uint64_t of(std::uint64_t value) noexcept { return (value & largest) << first; }
+    static constexpr std::uint64_t in(std::uint64_t bits) noexcept { return bits >> first & largest; }
+  };
+  using Position = Field<0, 11>;
+  using Written = Field<11, 1>;  // so that no mark is 0, which is an empty line
+  using Upward = Field<12, 1>;
+  using Placed = Field<13, 1>;
+  using HandsOver = Field<14, 1>;
+  using IsReaders = Field<15, 1>;
+  using HeaderSize = Field<16, 8>;
+  using PayloadSize = Field<24, 17>;
+  using Line = Field<41, 17>;
+  using Read = Field<58, 5>;
+  using OneSlot = Field<63, 1>;
+  static_assert(Position::largest > 2 * ring_slots && HeaderSize::largest >= max_header_size &&
+                PayloadSize::largest >= std::max(chunk_size, shuttle_size) &&
+                Line::largest >= lines_for(payloads_size));
+
+  static constexpr std::uint64_t stamp(std::uint64_t position) noexcept {
+    return Position::of(position) | Written::of(true);
+  }
 
   explicit Mark(std::uint64_t bits) noexcept : bits_(bits) {}
 
@@ -108,7 +145,7 @@ struct Home {
   /// A bit for each rank that has knocked.
   alignas(apart) std::array<std::atomic<std::uint64_t>, max_ranks / 64> knockers;
   /// The owner's larger payloads: the pool for all its peers, and then its shuttles.
-  alignas(4_KiB) std::array<std::byte, pool_size + shuttles * shuttle_size> payloads;
+  alignas(4_KiB) std::array<std::byte, payloads_size> payloads;
 };
 
 constexpr std::size_t pair_offset(Peer higher) noexcept {

@@ -8,12 +8,6 @@
 namespace weft::btl::sm {
 namespace {
 
-/// Each piece costs the reader two cache misses, and the first delays its start, so pieces grow with the message.
-constexpr std::size_t piece_for(std::size_t payload_size) noexcept {
-  if (payload_size <= 24_KiB) return payload_size;
-  return payload_size <= 64_KiB ? 16_KiB : payload_size <= 512_KiB ? 32_KiB : chunk_size;
-}
-
 /// In a burst, each end asks for this many slots at a time, from the third record on. Reaching further ahead would take
 /// lines that the other end is still using.
 constexpr std::size_t look_ahead = 16;
@@ -74,10 +68,11 @@ Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
     if (!writer_.has_room(lines)) writer_.refresh();
     return writer_.has_room(lines);
   };
-  std::size_t size = piece_for(payload_size);
+  std::size_t size = rhythm_.piece_for(payload_size);
   if (size > 0 && lines_for(prefix + size) > inline_lines) {
-    if (!has_room(lines_for(prefix))) return refuse();
-    if (const auto shuttle = shuttles_.room()) {
+    if (!has_room(lines_for(prefix)) || (rhythm_.has_written_a_turn() && has_arrival())) return refuse();
+    asked_for_ = payload_size;
+    if (const auto shuttle = shuttles_.room(payload_size)) {
       const auto [place, room] = *shuttle;
       size = std::min(size, room);
       return offer_at(place, header_size, size, size == payload_size || room - size < line_size);
@@ -87,17 +82,20 @@ Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
     if (supply == Pool::Supply::over_share) return refuse();
     size = std::min(size, max_record_lines * line_size - prefix);  // slower, but no peer waits for another
   }
-  return has_room(lines_for(prefix + size)) ? offer(prefix + size, header_size, size) : refuse();
+  if (!has_room(lines_for(prefix + size))) return refuse();
+  const Room room = offer(prefix + size, header_size, size);
+  if (rhythm_.burst() == 0) prefetch_short<Use::writing>({reinterpret_cast<std::byte*>(first_), prefix + size});
+  return room;
 }
 
 [[gnu::always_inline]] inline Room SharedPath::offer(std::size_t record_size, std::size_t header_size,
                                                      std::size_t payload_size) noexcept {
-  const bool in_baton = holds_baton_ && record_size <= line_size;
-  const bool in_one_slot = !in_baton && record_size <= slot_size && (burst_ > 0 || writer_.is_within_line());
+  const bool in_baton = holds_baton_ && rhythm_.alternates() && record_size <= line_size;
+  const bool in_one_slot = !in_baton && record_size <= slot_size && (rhythm_.burst() > 0 || writer_.is_within_line());
   if (!in_baton && !in_one_slot && writer_.is_within_line()) [[unlikely]] {
     writer_.end_line();
   }
-  const Mark mark(writer_.position(), writes_upward_, header_size, payload_size);
+  const Mark mark(writer_.position(), signature_, header_size, payload_size);
   mark_ = in_one_slot ? mark.in_one_slot() : mark;
   slots_ = in_baton ? 0 : in_one_slot ? 1 : 2 * lines_for(record_size);
   first_ = in_baton ? &baton_ : &writer_.next();
@@ -117,6 +115,7 @@ inline Room SharedPath::offer_at(Place place, std::size_t header_size, std::size
 
 Room SharedPath::refuse() noexcept {
   refused_ = true;
+  rhythm_.was_refused();
   read_when_refused_ = writer_.read();
   return {Outcome::retry};
 }
@@ -124,7 +123,8 @@ Room SharedPath::refuse() noexcept {
 void SharedPath::commit() {
   writer_.publish(*first_, mark_, slots_);
   holds_baton_ &= slots_ != 0;
-  if (++burst_ % (look_ahead / 2) == 3) [[unlikely]] {
+  rhythm_.wrote();
+  if (rhythm_.burst() % (look_ahead / 2) == 3) [[unlikely]] {
     writer_.claim_ahead(look_ahead);
   }
   if (mark_.is_placed()) take_place();
@@ -134,33 +134,46 @@ void SharedPath::commit() {
 }
 
 [[gnu::noinline]] void SharedPath::take_place() noexcept {
-  if (mark_.place().offset >= pool_size) return shuttles_.fill(mark_.payload_size(), mark_.hands_over());
-  local_.pool.take(client_, mark_.payload_size(), writer_.written());
-
-  constexpr std::uint32_t answers_for_a_shuttle = 4;
-  const bool earned = std::exchange(answering_, false) && ++answers_ == answers_for_a_shuttle;
-  if (earned && local_.shuttles_given < shuttles)
-    shuttles_.take({pool_size + local_.shuttles_given++ * shuttle_size, false});
+  const std::size_t size = mark_.payload_size();
+  if (size >= long_payload) rhythm_.wrote_long(size, size == asked_for_);
+  if (mark_.place().offset >= pool_size) return shuttles_.fill(size, mark_.hands_over());
+  local_.pool.take(client_, size, writer_.written());
 }
 
 inline Bytes SharedPath::payload_at(Mark mark) {
   const auto [offset, is_readers] = mark.place();
-  if (offset + mark.payload_size() > sizeof(Home::payloads)) throw_overwritten(peer_);
+  if (offset + mark.payload_size() > payloads_size) throw_overwritten(peer_);
   const Bytes payload{(is_readers ? local_.home : peer_home_).as<Home>().payloads.data() + offset, mark.payload_size()};
   prefetch_short<Use::reading>(payload);
-  answering_ = true;
+  if (offset < pool_size) shuttles_.read_from_pool(payload.size());
+  if (payload.size() >= long_payload) rhythm_.read_long(payload.size(), mark.crossed(writer_.written()));
   return payload;
 }
 
+[[gnu::always_inline]] inline void SharedPath::hand_over(Receiver& receiver, Slot& slot, Mark mark) {
+  const Bytes header{slot.body(), mark.header_size()};
+  const Bytes payload = mark.is_placed() ? payload_at(mark) : Bytes{header.data() + header.size(), mark.payload_size()};
+  const std::size_t lines = lines_for(sizeof(Mark) + header.size() + (mark.is_placed() ? 0 : payload.size()));
+  if (lines > max_record_lines) throw_overwritten(peer_);
+  receiver.arrived(peer_, header, payload);
+
+  const bool in_baton = &slot == &baton_;
+  holds_baton_ |= in_baton;
+  reader_.advance(in_baton ? 0 : mark.takes_one_slot() ? 1 : 2 * lines);
+  if (!mark.is_placed()) return;
+  if (mark.hands_over()) shuttles_.take({mark.place().offset, !mark.place().is_readers}, payload.size());
+  if (payload.size() >= 8_KiB && reader_.release(needs_fence_)) wake_peer();
+}
+
 std::size_t SharedPath::drain(Receiver& receiver) {
-  burst_ = 0;
+  const bool expects_answer = rhythm_.burst() > 0;
+  rhythm_.began_reading();
   std::size_t fragments = 0;
   while (fragments < ring_slots) {
     // The ring first: if it shows a record, then a baton that was written before that record shows too.
     Slot* slot = &reader_.next();
     Mark mark = slot->mark.load(std::memory_order_acquire);
-    const bool in_baton = baton_has_come();
-    if (in_baton) {
+    if (baton_has_come()) {
       slot = &baton_;
       mark = baton_.mark.load(std::memory_order_relaxed);
     } else if (!reader_.is_next(mark)) {
@@ -170,19 +183,16 @@ std::size_t SharedPath::drain(Receiver& receiver) {
       continue;
     }
 
-    const Bytes header{slot->body(), mark.header_size()};
-    const Bytes payload =
-        mark.is_placed() ? payload_at(mark) : Bytes{header.data() + header.size(), mark.payload_size()};
-    const std::size_t lines = lines_for(sizeof(Mark) + header.size() + (mark.is_placed() ? 0 : payload.size()));
-    if (lines > max_record_lines) throw_overwritten(peer_);
-    receiver.arrived(peer_, header, payload);
-
-    if (mark.hands_over()) shuttles_.take({mark.place().offset, !mark.place().is_readers});
+    if (fragments == 0) {
+      rhythm_.read(mark.crossed(writer_.written()));
+    } else if (mark.payload_size() >= long_payload && (rhythm_.has_read_a_turn() || progress::wait_is_over())) {
+      break;  // a caller that is done may post this payload's receive next, which saves a copy
+    }
+    hand_over(receiver, *slot, mark);
     if (++fragments % look_ahead == 2) reader_.read_ahead(look_ahead / 2);
-    holds_baton_ |= in_baton;
-    reader_.advance(in_baton ? 0 : mark.takes_one_slot() ? 1 : 2 * lines);
-    if (payload.size() >= 8_KiB && reader_.release(needs_fence_)) wake_peer();
+    if (fragments == 1 && expects_answer && progress::wait_is_over()) break;  // looking further would be a cache miss
   }
+  signature_ = {writes_upward_, reader_.read()};
   if (reader_.release(needs_fence_)) wake_peer();
   return fragments;
 }

@@ -7,6 +7,7 @@
 #include "layout.hpp"
 #include "peer_memory.hpp"
 #include "pool.hpp"
+#include "rhythm.hpp"
 #include "ring.hpp"
 #include "shuttle.hpp"
 
@@ -23,7 +24,7 @@ struct Local {
   host::Doorbell doorbell;
   Address address;
   Pool pool;
-  std::size_t shuttles_given = 0;
+  std::size_t unused_shuttles = shuttles;
 };
 
 /// Both directions between this rank and one other.
@@ -72,6 +73,7 @@ class SharedPath final : public Path {
   Room offer_at(Place place, std::size_t header_size, std::size_t payload_size, bool hands_over) noexcept;
   Room refuse() noexcept;
   void take_place() noexcept;
+  void hand_over(Receiver& receiver, Slot& slot, Mark mark);
   Bytes payload_at(Mark mark);
   void knock() noexcept;
   void wake_peer() noexcept;
@@ -85,22 +87,22 @@ class SharedPath final : public Path {
   RingWriter writer_;
   RingReader reader_;
   Pool::Client client_{writer_};
-  Shuttles shuttles_;
-  std::uint64_t answers_ = 0;  // pooled payloads that followed one from the peer
-  bool answering_ = false;
   PeerMemory memory_;
 
   // The record that is reserved.
   Mark mark_{};
   Slot* first_ = nullptr;
-  std::size_t slots_ = 0;  // 0 for the baton
+  std::size_t slots_ = 0;      // 0 for the baton
+  std::size_t asked_for_ = 0;  // payload bytes, if they have a place
 
   bool writes_upward_;
+  Mark::Signature signature_{writes_upward_, 0};
   bool holds_baton_;
   bool needs_fence_;
-  std::uint64_t burst_ = 0;  // records written since one was read
   bool refused_ = false;
   std::uint64_t read_when_refused_ = 0;
+  Rhythm rhythm_;
+  Shuttles shuttles_{local_.unused_shuttles};
 };
 
 }  // namespace weft::btl::sm

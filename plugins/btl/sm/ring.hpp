@@ -35,7 +35,7 @@ class RingWriter {
   /// Leaves the rest of a line unused.
   void end_line() noexcept {
     clear_way(1);
-    next().mark.store(Mark(position_, false, 0, 0).in_one_slot(), std::memory_order_release);
+    next().mark.store(Mark(position_, {}, 0, 0).in_one_slot(), std::memory_order_release);
     ++position_;
   }
 
@@ -87,6 +87,7 @@ class RingReader {
 
   Ring& ring() const noexcept { return ring_; }
   Slot& next() const noexcept { return ring_.slots[position_ % ring_slots]; }
+  std::uint64_t read() const noexcept { return read_; }
   bool is_next(Mark mark) const noexcept { return mark.is_at(position_); }
   /// Where each record is depends on the one before, so their lines would otherwise be missed one by one.
   void read_ahead(std::size_t lines) const noexcept {
