@@ -48,7 +48,7 @@ void Planner::barrier() {
 }
 
 void Planner::bcast(const Buffer& data, int root) {
-  if (!is_flat() && data.size() / size_ >= tuning_.long_block) {
+  if (has_ring() && data.size() / size_ >= tuning_.long_block) {
     schedule_.choose(few_bytes);
     bcast_by_ring(data, root);
   } else {
@@ -151,20 +151,22 @@ void Planner::scatter_directly(const Blocks& all, const Buffer& mine, int root) 
 }
 
 void Planner::allgather(const Buffer& mine, const Blocks& all) {
-  if (is_flat()) {
-    for (int distance = 1; distance < size_; ++distance) {
-      send(mine, shifted(rank_, distance));
-      receive(all[shifted(rank_, -distance)], shifted(rank_, -distance));
-    }
+  if (!is_flat() && all.total_size(size_) / size_ <= tuning_.short_block) return allgather_by_bruck(mine, all);
+  schedule_.choose(few_bytes);
+  allgather_long(mine, all);
+}
+
+void Planner::allgather_long(const Buffer& mine, const Blocks& all) {
+  if (has_ring()) {
     schedule_.copy(mine, all[rank_]);
-    schedule_.wait();
-  } else if (all.total_size(size_) / size_ <= tuning_.short_block) {
-    allgather_by_bruck(mine, all);
-  } else {
-    schedule_.choose(few_bytes);
-    schedule_.copy(mine, all[rank_]);
-    circulate(all);
+    return circulate(all);
   }
+  for (int distance = 1; distance < size_; ++distance) {
+    send(mine, shifted(rank_, distance));
+    receive(all[shifted(rank_, -distance)], shifted(rank_, -distance));
+  }
+  schedule_.copy(mine, all[rank_]);
+  schedule_.wait();
 }
 
 // Each rank keeps the blocks packed, from its own upwards, and doubles its stock in every round.

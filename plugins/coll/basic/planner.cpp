@@ -168,6 +168,13 @@ constexpr IntegerParameter flat_ranks{
     .max = std::numeric_limits<int>::max(),
     .help = "Up to this many ranks send their blocks straight to each other, whatever the size.",
     .must_match = true};
+constexpr IntegerParameter ring_ranks{
+    .name = "coll_basic_ring_ranks",
+    .default_value = 12,
+    .min = 2,
+    .max = std::numeric_limits<int>::max(),
+    .help = "From this many ranks on, the long blocks of an allgather, allreduce or broadcast go round a ring.",
+    .must_match = true};
 constexpr SizeParameter short_block{
     .name = "coll_basic_short_block",
     .default_value = 4_KiB,
@@ -197,8 +204,12 @@ constexpr FlagParameter by_host{
 class Basic final : public Provider {
  public:
   explicit Basic(const Settings& settings)
-      : tuning_{static_cast<int>(settings.get(flat_ranks)), settings.get(short_block),
-                settings.get(short_alltoall_block), settings.get(long_block), settings.get(long_reduction)},
+      : tuning_{static_cast<int>(settings.get(flat_ranks)),
+                static_cast<int>(settings.get(ring_ranks)),
+                settings.get(short_block),
+                settings.get(short_alltoall_block),
+                settings.get(long_block),
+                settings.get(long_reduction)},
         by_host_(settings.get(by_host)) {}
 
   bool is_complete() const override { return true; }
@@ -234,7 +245,7 @@ extern "C" const Plugin weft_plugin{
     .name = "basic",
     .summary = "Every collective, as messages",
     .priority = 10,
-    .parameters = {flat_ranks, short_block, short_alltoall_block, long_block, long_reduction, by_host},
+    .parameters = {flat_ranks, ring_ranks, short_block, short_alltoall_block, long_block, long_reduction, by_host},
     .open = open,
 };
 

@@ -10,13 +10,15 @@ namespace weft::collective::basic {
 /// Where one algorithm gives way to another. Sizes are of packed data, on which all ranks agree.
 struct Tuning {
   int flat_ranks;
+  int ring_ranks;
   std::size_t short_block;
   std::size_t short_alltoall_block;
   std::size_t long_block;
   std::size_t long_reduction;
 
+  /// Two ranks would send no less by dividing the work.
   bool is_long_reduction(const Buffer& operand, int ranks) const noexcept {
-    return operand.size() >= long_reduction && operand.count >= static_cast<std::size_t>(ranks);
+    return ranks > 2 && operand.size() >= long_reduction && operand.count >= static_cast<std::size_t>(ranks);
   }
 };
 
@@ -60,6 +62,7 @@ class Planner {
   void scatter(const Blocks& all, const Buffer& mine, int root);
   void scatter_directly(const Blocks& all, const Buffer& mine, int root);
   void allgather(const Buffer& mine, const Blocks& all);
+  void allgather_long(const Buffer& mine, const Blocks& all);
   void allgather_by_bruck(const Buffer& mine, const Blocks& all);
   void circulate(const Blocks& all, int complete_rank = everyone);
   void alltoall();
@@ -78,6 +81,7 @@ class Planner {
   void exscan(const Buffer& mine, const Buffer& result);
 
   bool is_flat() const noexcept { return size_ <= tuning_.flat_ranks; }
+  bool has_ring() const noexcept { return size_ >= tuning_.ring_ranks; }
   /// The rank that is `distance` above `rank` on the ring. The distance is above -size and below size.
   int shifted(int rank, int distance) const noexcept {
     const int sum = rank + distance;

@@ -113,7 +113,8 @@ void Planner::reduce(const Buffer& mine, const Buffer& result, int root) {
     schedule_.copy(mine, result);
   } else if (!tuning_.is_long_reduction(mine, size_)) {
     Partial(*this, mine, result, root).reduce(&Partial::combine_whole);
-  } else if (std::has_single_bit(static_cast<unsigned>(size_)) || mine.size() / size_ < tuning_.long_block) {
+  } else if (std::has_single_bit(static_cast<unsigned>(size_)) ||
+             (!is_flat() && mine.size() / size_ < tuning_.long_block)) {
     schedule_.choose(by_halves);
     Partial(*this, mine, result, root).reduce(&Partial::combine_by_halves);
   } else {
@@ -130,7 +131,7 @@ void Planner::reduce_by_shares(const Buffer& mine, const Buffer& result, int roo
   const Buffer own = gets_result ? results[rank_] : scratch_.like(operands[rank_]);
   reduce_scatter_directly(Blocks(operands), own);
   if (root == everyone) {
-    circulate(Blocks(results));
+    allgather_long(own, Blocks(results));
   } else {
     gather_directly(own, Blocks(results), root);
   }

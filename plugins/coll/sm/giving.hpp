@@ -29,22 +29,34 @@ struct Cut {
   static constexpr std::size_t label_size = 16;
 
   /// For all but very many ranks.
-  static constexpr std::size_t smallest_piece = 16_KiB;
+  static constexpr std::size_t smallest_limit = 16_KiB;
 
   /// The most that each of `ranks` can be given in one step, with its label.
   static std::size_t largest_piece(int ranks) noexcept {
     return std::min<std::size_t>(64_KiB, largest_post / (ranks - 1) / line_size * line_size - line_size);
   }
 
-  /// Each step costs the reader two cache misses, and the first delays its start, so pieces grow with the data.
+  /// Pieces are even, since a tray that is used in part leaves its other lines behind in the other core's cache. Each
+  /// is more than half of the limit, if there are several.
   std::size_t piece(std::size_t size) const noexcept {
-    const std::size_t wanted = size < 256_KiB || audience == Audience::varied ? 32_KiB : 64_KiB;
-    if (audience == Audience::common) return size < 128_KiB ? smallest_piece : wanted;
+    if (audience == Audience::varied) return std::min(32_KiB, largest);
+    const std::size_t most = limit(size);
+    if (size <= most) return most;
+    const std::size_t steps = (size + most - 1) / most;
+    return (size + steps * line_size - 1) / (steps * line_size) * line_size;
+  }
+
+  /// Each step costs the reader two cache misses, so pieces grow with the data. The first also delays its start, unless
+  /// it is writing one of its own meanwhile.
+  std::size_t limit(std::size_t size) const noexcept {
+    const std::size_t wanted = (is_mutual ? size > 64_KiB : size >= 256_KiB) ? 64_KiB : 32_KiB;
+    if (audience == Audience::common) return size < (is_mutual ? 64_KiB : 128_KiB) ? smallest_limit : wanted;
     return std::min(wanted, largest);
   }
 
   Audience audience;
-  std::size_t largest = 0;  ///< The communicator's largest_piece().
+  std::size_t largest;  ///< The communicator's largest_piece().
+  bool is_mutual;       ///< Whether all ranks both give and take.
 };
 
 /// What a rank posts in one call.

@@ -104,7 +104,7 @@ class Streams::Folder {
 };
 
 bool Streams::can_reduce(const datatype::Datatype& type) const noexcept {
-  return type.size() > 0 && type.size() <= std::min(largest_piece_, Cut::smallest_piece);
+  return type.size() > 0 && type.size() <= std::min(largest_piece_, Cut::smallest_limit) / 2;
 }
 
 void Streams::reduce(const Call& call, int root) {
@@ -115,7 +115,7 @@ void Streams::reduce(const Call& call, int root) {
   const bool is_shared = size_ == 2 ? root == everyone && size * size_ >= shared_pair_allreduce_size
                                     : size * size_ >= (root == everyone ? shared_allreduce_size : shared_reduce_size);
   if (is_shared) return reduce_by_shares(call, root);
-  const std::size_t piece = whole_elements(Cut{Audience::common}.piece(size), mine);
+  const std::size_t piece = whole_elements(cut(Audience::common).piece(size), mine);
   Giving giving =
       root == rank_ ? Giving(board_, size, piece) : Giving(board_, Audience::common, call.send, size, piece);
   if (!call.in_place) giving.lend_to(root);
@@ -154,7 +154,7 @@ void Streams::reduce_by_shares(const Call& call, int root) {
     const Blocks operands = shares_of(slice(mine, first, count));
     const Buffer result = gets_result ? slice(call.receive.first(), first, count) : Buffer{};
     const Buffer own = gets_result ? share(result, rank_, size_) : scratch_.like(operands[rank_]);
-    fold(give_operands(operands, mine.size()).lend_to(everyone), operands[rank_], own, call);
+    fold(give_operands(operands, mine.size(), operands.first().size()).lend_to(everyone), operands[rank_], own, call);
     const Blocks reduced = own;
     gather(give(Audience::common, reduced), own, gets_result ? shares_of(result) : Blocks(), root);
     scratch_.clear();
@@ -162,12 +162,13 @@ void Streams::reduce_by_shares(const Call& call, int root) {
 }
 
 void Streams::reduce_scatter(const Call& call) {
-  Giving giving = give_operands(call.send, call.send.total_size(size_));
+  const std::size_t size = call.send.total_size(size_);
+  Giving giving = give_operands(call.send, size, size / size_);
   fold(call.in_place ? giving : giving.lend_to(everyone), call.send[rank_], call.receive.first(), call);
 }
 
-Giving Streams::give_operands(const Blocks& operands, std::size_t size) const noexcept {
-  const std::size_t piece = whole_elements(Cut{Audience::known, largest_piece_}.piece(size / size_), operands.first());
+Giving Streams::give_operands(const Blocks& operands, std::size_t size, std::size_t typical_block) const noexcept {
+  const std::size_t piece = whole_elements(cut(Audience::known).piece(typical_block), operands.first());
   return {board_, Audience::known, operands, size, piece};
 }
 

@@ -14,6 +14,11 @@ MpiError truncation(int writer, const Buffer& room) {
           room.size()};
 }
 
+bool has_root(Collective what) noexcept {
+  using enum Collective;
+  return what == bcast || what == gather || what == gatherv || what == scatter || what == scatterv || what == reduce;
+}
+
 Purpose purpose_of(const Call& call) noexcept {
   return static_cast<Purpose>(static_cast<int>(call.what) * Streams::max_ranks + call.root);
 }
@@ -22,6 +27,8 @@ Purpose purpose_of(const Call& call) noexcept {
 
 bool Streams::run(const Call& call) {
   board_.set_purpose(purpose_of(call));
+  is_mutual_ = !has_root(call.what);
+  const Audience varied = size_ == 2 ? Audience::equal : Audience::varied;  // one reader has no other to differ from
   switch (call.what) {
     case Collective::barrier:
       barrier();
@@ -39,11 +46,11 @@ bool Streams::run(const Call& call) {
       break;
     case Collective::scatter:
     case Collective::scatterv:
-      spread(call, call.what == Collective::scatter ? Audience::equal : Audience::varied);
+      spread(call, call.what == Collective::scatter ? Audience::equal : varied);
       break;
     case Collective::alltoall:
     case Collective::alltoallv:
-      alltoall(call, call.what == Collective::alltoall ? Audience::equal : Audience::varied);
+      alltoall(call, call.what == Collective::alltoall ? Audience::equal : varied);
       break;
     case Collective::reduce:
     case Collective::allreduce:
@@ -75,8 +82,8 @@ void Streams::barrier() {
 }
 
 Giving Streams::give(Audience audience, const Blocks& blocks) const noexcept {
-  const std::size_t size = blocks.first().size();
-  return {board_, audience, blocks, size, Cut{audience, largest_piece_}.piece(size)};
+  const std::size_t size = (audience == Audience::common ? blocks.first() : blocks[rank_ == 0 ? 1 : 0]).size();
+  return {board_, audience, blocks, size, cut(audience).piece(size)};
 }
 
 void Streams::gather(const Call& call, int root) {
@@ -124,7 +131,6 @@ void Streams::only_give(Giving giving) {
 template <class Place>
 void Streams::move(Giving giving, Audience audience, const Writers& writers, Place place) {
   const Turn turn(board_);
-  const Cut cut{audience, largest_piece_};
   const std::size_t label = audience == Audience::varied ? Cut::label_size : 0;
   const bool from_all = writers.end - writers.first == size_;
   // In a sparse all-to-all, a rank waits only for those that it expects something from.
@@ -150,7 +156,7 @@ void Streams::move(Giving giving, Audience audience, const Writers& writers, Pla
         continue;
       }
       const std::size_t given = label > 0 ? load<std::uint64_t>(post.payload) : post.size;
-      const std::size_t piece = cut.piece(given);
+      const std::size_t piece = cut(audience).piece(given);
       const std::size_t left = std::min(given, block.size()) - step * piece;
       datatype::unpack(block, step * piece, {post.payload + label, std::min(piece, left)},
                        datatype::Sharing::other_core);

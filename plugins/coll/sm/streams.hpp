@@ -47,6 +47,7 @@ class Streams {
   /// `place(writer)` is the buffer for a writer's data.
   template <class Place>
   void move(Giving giving, Cut::Audience audience, const Writers& writers, Place place);
+  Cut cut(Cut::Audience audience) const noexcept { return {audience, largest_piece_, is_mutual_}; }
   Giving give(Cut::Audience audience, const Blocks& blocks) const noexcept;
 
   // reductions.cpp
@@ -56,7 +57,7 @@ class Streams {
   bool reduce_by_trade(const Call& call);
   void reduce_by_shares(const Call& call, int root);
   void reduce_scatter(const Call& call);
-  Giving give_operands(const Blocks& operands, std::size_t size) const noexcept;
+  Giving give_operands(const Blocks& operands, std::size_t size, std::size_t typical_block) const noexcept;
   void fold(Giving giving, const Buffer& mine, const Buffer& result, const Call& call);
   void collect_pieces(std::uint32_t step, const Giving& giving, std::size_t own_size);
 
@@ -67,7 +68,8 @@ class Streams {
   std::vector<std::uint8_t> has_more_;  // whether each writer has another piece for this rank
   std::vector<Board::Post> pieces_;     // each writer's in this step of a reduction
   std::vector<Buffer> shares_;
-  int last_source_ = 0;  // the root of the last broadcast or scatter
+  bool is_mutual_ = false;  // of the present call
+  int last_source_ = 0;     // the root of the last broadcast or scatter
   Borrower borrower_;
   Scratch scratch_;
 };
