@@ -2,6 +2,8 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include <sys/mman.h>
+
 #include <weft/collective/scratch.hpp>
 #include <weft/framework/bytes.hpp>
 
@@ -10,6 +12,14 @@ namespace {
 
 constexpr std::ptrdiff_t alignment = 64;
 constexpr std::size_t largest_kept = 4_MiB;
+
+/// Memory that is not kept has to be faulted in by every call, which costs more than the call's own work in small
+/// pages.
+void ask_for_huge_pages(std::byte* memory, std::size_t size) noexcept {
+  constexpr std::size_t huge_page = 2_MiB;
+  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(memory) % huge_page;
+  madvise(memory + lead, (size - lead) / huge_page * huge_page, MADV_HUGEPAGE);
+}
 
 }  // namespace
 
@@ -30,6 +40,7 @@ std::byte* Scratch::take(std::size_t size) {
   if (piece.size < size) {
     piece = {};
     piece = {std::make_unique_for_overwrite<std::byte[]>(size + alignment), size};
+    if (size > largest_kept) ask_for_huge_pages(piece.memory.get(), size);
   }
   ++taken_;
   return datatype::displace(piece.memory.get(), -reinterpret_cast<std::intptr_t>(piece.memory.get()) & (alignment - 1));

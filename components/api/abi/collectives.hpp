@@ -167,6 +167,7 @@ inline Call reduce_call(const Context& comm, const EqualBlocks& mine, const Equa
                         int root) {
   Call call = gather_call(Collective::reduce, comm, mine, result, root);
   if (call.in_place) call.send = call.receive;
+  if (!comm.is_inter() && root == comm.rank() && mine.base == result.base) call.in_place = true;
   if (root != proc_null) op.require_defined_on(*(root == root_self ? call.receive : call.send).first().type);
   call.op = &op;
   return call;

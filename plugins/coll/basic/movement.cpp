@@ -210,7 +210,7 @@ void Planner::alltoall() {
     return alltoall_by_bruck();
   }
   schedule_.choose(few_bytes);
-  call_.in_place ? alltoall_in_place() : alltoall_directly(call_.send, call_.receive);
+  call_.in_place ? alltoall_in_place() : alltoall_directly(call_.send, call_.receive, call_.receive[rank_]);
 }
 
 // The block that has `place` ranks to go makes one hop for each bit of that number.
@@ -251,7 +251,8 @@ void Planner::alltoall_in_place() {
   }
 }
 
-void Planner::alltoall_directly(const Blocks& outgoing, const Blocks& incoming) {
+// This rank's block for itself goes to `own`.
+void Planner::alltoall_directly(const Blocks& outgoing, const Blocks& incoming, const Buffer& own) {
   // A sparse pattern costs only the messages that it has.
   const auto travels = [&](const Buffer& block) { return call_.what != Collective::alltoallv || block.size() > 0; };
   int first = 1;
@@ -265,7 +266,7 @@ void Planner::alltoall_directly(const Blocks& outgoing, const Blocks& incoming) 
       const int to = shifted(rank_, distance);
       if (travels(outgoing[to])) send(outgoing[to], to);
     }
-    if (first == 1) schedule_.copy(outgoing[rank_], incoming[rank_]);
+    if (first == 1) schedule_.copy(outgoing[rank_], own);
     schedule_.wait();
     first = end;
   } while (first < size_);

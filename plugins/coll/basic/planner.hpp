@@ -68,7 +68,7 @@ class Planner {
   void alltoall();
   void alltoall_by_bruck();
   void alltoall_in_place();
-  void alltoall_directly(const Blocks& outgoing, const Blocks& incoming);
+  void alltoall_directly(const Blocks& outgoing, const Blocks& incoming, const Buffer& own);
   void exchange_with_neighbours();
 
   // reductions.cpp

@@ -148,17 +148,18 @@ void Planner::reduce_scatter() {
   schedule_.copy(slice(reduced, call_.send.joined(rank_).count, call_.send[rank_].count), call_.receive.first());
 }
 
-// Each rank collects every operand of its own block. `result` may overlap `mine`, being written only after that.
+// Each rank collects every operand of its own block. In place, `result` is written only after that.
 void Planner::reduce_scatter_directly(const Blocks& mine, const Buffer& result) {
   const std::size_t count = result.count;
   const Blocks operands = slice(scratch_.like(slice(result, 0, count * size_)), 0, count);
+  const Buffer own = call_.in_place ? operands[rank_] : mine[rank_];
   schedule_.require_exact_sizes();
-  alltoall_directly(mine, operands);
+  alltoall_directly(mine, operands, own);
 
   const ReductionTree tree(size_);
   const Blocks spares = slice(scratch_.like(slice(result, 0, count * tree.height())), 0, count);
   const Buffer folded = tree.fold(
-      result, [&](int rank) { return operands[rank]; }, [&](int level) { return spares[level]; },
+      result, [&](int rank) { return rank == rank_ ? own : operands[rank]; }, [&](int level) { return spares[level]; },
       [&](const Buffer& left, const Buffer& right, const Buffer& out) { schedule_.combine(left, right, out); });
   schedule_.copy(folded, result);
 }

@@ -139,18 +139,19 @@ class Stages {
   bool leads() const noexcept { return parts_.place == leader_; }
   Buffer leaders_room(const Buffer& model) { return leads() ? scratch_.like(model) : Buffer{}; }
 
-  Call call_of(Collective what, const Blocks& send, const Blocks& receive, int root) const noexcept {
-    return {what, send, receive, root, call_.op, send.first().base == receive.first().base};
+  Call call_within(Collective what, const Blocks& send, const Blocks& receive) const noexcept {
+    return {what, send, receive, leader_, call_.op, send.first().base == receive.first().base};
   }
 
   void inward(Collective what, const Blocks& send, const Blocks& receive) {
-    take_(Stage::inward, parts_.own_team(), call_of(what, send, receive, leader_));
+    take_(Stage::inward, parts_.own_team(), call_within(what, send, receive));
   }
 
   void outward(Collective what, const Blocks& send, const Blocks& receive) {
-    take_(Stage::outward, parts_.own_team(), call_of(what, send, receive, leader_));
+    take_(Stage::outward, parts_.own_team(), call_within(what, send, receive));
   }
 
+  /// Always in place.
   void across(Collective what, const Blocks& send, const Blocks& receive) {
     Ref<Group> leaders = parts_.leaders;
     if (leaders->world_rank(root_part_) != root_) {
@@ -159,7 +160,7 @@ class Stages {
       ranks[root_part_] = root_;
       leaders = make_ref<Group>(std::move(ranks));
     }
-    take_(Stage::across, Team{*leaders, parts_.own_part}, call_of(what, send, receive, root_part_));
+    take_(Stage::across, Team{*leaders, parts_.own_part}, Call{what, send, receive, root_part_, call_.op, true});
   }
 
   Team all_;

@@ -52,8 +52,10 @@ class Hydra(Case):
                 succeed(*job, PROGRAMS / "collective_promises_mpich", "sums_have_the_same_bits_by_every_algorithm",
                         "a_barrier_holds_back_sleeps_and_serves_messages",
                         "truncation_is_reported_and_the_next_call_works")
-                succeed(*job, PROGRAMS / "disagreeing_collectives_mpich", "counts_of_blocking_calls",
-                        "counts_of_calls_that_are_waited_for")
+
+    def test_collectives_whose_counts_disagree_end_across_hosts(self) -> None:
+        succeed(*self.hydra, "-ppn", BLOCKS, "-n", 8, PROGRAMS / "disagreeing_collectives_mpich",
+                "counts_of_blocking_calls", "counts_of_calls_that_are_waited_for")
 
     def traffic(self, call: str, placement: int, by_host: str) -> int:
         before = bytes_on_the_wire()
