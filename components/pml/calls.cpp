@@ -1,3 +1,6 @@
+#include <array>
+
+#include <weft/datatype/convertor.hpp>
 #include <weft/pml/calls.hpp>
 #include <weft/request/buffered_space.hpp>
 
@@ -25,6 +28,14 @@ Message* find(const Route& from, Patience patience) {
   return message;
 }
 
+/// A short message with gaps is packed first, so that it can go the way that needs no request.
+bool try_send_packed(const Buffer& buffer, const Route& to) {
+  alignas(64) std::array<std::byte, 4_KiB> packed;
+  if (buffer.size() > packed.size()) return false;
+  datatype::pack(buffer, 0, {packed.data(), buffer.size()});
+  return selected->try_send(to.peer(), to.outgoing(), {packed.data(), buffer.size()});
+}
+
 }  // namespace
 
 void detail::start_unusual(Request& request) {
@@ -43,6 +54,7 @@ void detail::start_unusual(Request& request) {
 
 Request* isend_with_request(const Buffer& buffer, const Route& to, Kind kind, Sender sender) {
   if (to.rank == proc_null) return nullptr;
+  if (kind == Kind::standard_send && !buffer.contiguous() && try_send_packed(buffer, to)) return nullptr;
   if (kind == Kind::buffered_send) request::BufferedSpace::for_send(to.context).require_room(buffer.size());
   Request& request = prepare(kind, buffer, to);
   if (sender == Sender::waits && kind != Kind::buffered_send) request.attend();

@@ -235,7 +235,7 @@ bool poll_politely() {
   constexpr std::uint32_t yield_period = 1024;
   if (poll() > 0) {
     idle_polls = 0;
-  } else if (++idle_polls % (is_crowded ? 2 : yield_period) == 0) {
+  } else if (++idle_polls % yield_period == 0 || (is_crowded && idle_polls % 2 == 0)) {
     yield();
   }
   flush();
