@@ -18,7 +18,7 @@ Group::Group(std::vector<int> members) : size_(static_cast<int>(members.size()))
 
 int Group::rank_of(int world_rank) const {
   if (members_.empty()) {
-    const int rank = (world_rank - first_) / stride_;
+    const int rank = stride_ == 1 ? world_rank - first_ : (world_rank - first_) / stride_;
     return rank >= 0 && rank < size_ && first_ + rank * stride_ == world_rank ? rank : undefined;
   }
   const auto member = [&](int rank) { return members_[rank]; };

@@ -119,6 +119,7 @@ Array compile_runs(Runs& runs) {
 
 void Layout::move(const Mover& mover, std::byte* memory, std::ptrdiff_t stride, std::size_t offset, std::byte* packed,
                   std::size_t length) const noexcept {
+  if (offset == 0 && length == size_) return move_whole(mover, memory, stride, packed, 1);
   memory = displace(memory, stride, offset / size_);
   if (const std::size_t within = offset % size_; within != 0 && length != 0) {
     const std::size_t head = std::min(length, size_ - within);

@@ -25,7 +25,9 @@ inline void append(Runs& runs, Run run) {
   if (!runs.empty() && runs.back().offset + static_cast<std::ptrdiff_t>(runs.back().size) == run.offset) {
     runs.back().size += run.size;
   } else {
-    runs.push_back(run);
+    Run& added = runs.emplace_back();  // by field: a wide load of `run` would stall on the narrow stores that made it
+    added.offset = run.offset;
+    added.size = run.size;
   }
 }
 

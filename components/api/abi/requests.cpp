@@ -96,14 +96,18 @@ constinit Immortal<Watchlists> watchlists;
 /// Looks for complete requests in an array.
 class Search {
  public:
+  static constexpr std::size_t none = -1;
+
   explicit Search(RequestHandles handles) noexcept : handles_(handles) {}
 
-  std::optional<std::size_t> find_one() {
+  /// Returns `none` if there is none.
+  std::size_t find_one() {
     begin_pass();
-    const std::size_t first = list_ != nullptr ? std::min(list_->likeliest, handles_.size()) : 0;
-    std::optional<std::size_t> found = next_complete(first, handles_.size());
-    if (!found) found = next_complete(0, first);
-    if (found && list_ != nullptr) list_->likeliest = *found + 1;
+    if (list_ == nullptr) return next_complete(0, handles_.size());
+    const std::size_t first = std::min(list_->likeliest, handles_.size());
+    std::size_t found = next_complete(first, handles_.size());
+    if (found == none) found = next_complete(0, first);
+    if (found != none) list_->likeliest = found + 1;
     return found;
   }
 
@@ -111,8 +115,8 @@ class Search {
   std::size_t find_all(std::span<int> indices) {
     begin_pass();
     std::size_t count = 0;
-    for (auto found = next_complete(0, handles_.size()); found; found = next_complete(*found + 1, handles_.size())) {
-      indices[count++] = static_cast<int>(*found);
+    for (std::size_t i = next_complete(0, handles_.size()); i != none; i = next_complete(i + 1, handles_.size())) {
+      indices[count++] = static_cast<int>(i);
     }
     return count;
   }
@@ -122,14 +126,14 @@ class Search {
   bool any_pending() const noexcept { return list_ != nullptr ? list_->any_pending() : any_pending_; }
 
   std::size_t wait_for_one() {
-    std::optional<std::size_t> found;
+    std::size_t found = none;
     std::uint64_t completions = watchlists->completions();
     progress::wait_until([&] {
       const bool unchanged = std::exchange(completions, watchlists->completions()) == watchlists->completions();
-      if (!found && (list_ == nullptr || !unchanged)) found = look_again();
-      return found.has_value();
+      if (found == none && (list_ == nullptr || !unchanged)) found = look_again();
+      return found != none;
     });
-    return *found;
+    return found;
   }
 
  private:
@@ -138,7 +142,7 @@ class Search {
 
   void begin_pass() { list_ = handles_.size() > few ? &watchlists->list_for(handles_) : nullptr; }
 
-  std::optional<std::size_t> next_complete(std::size_t index, std::size_t end) {
+  std::size_t next_complete(std::size_t index, std::size_t end) {
     for (; (index = list_ != nullptr ? list_->next_change(handles_, index, end) : index) < end; ++index) {
       Request* request = find_request(handles_[index], element_name);
       const State state = state_of(handles_[index], request);
@@ -148,17 +152,17 @@ class Search {
       if (state == State::complete) return index;
       any_pending_ |= state == State::pending;
     }
-    return std::nullopt;
+    return none;
   }
 
   /// Takes only a hint from the list, which another thread may have taken over.
-  std::optional<std::size_t> look_again() const noexcept {
+  std::size_t look_again() const noexcept {
     const auto is_done = [](MPI_Request handle) { return state_of(handle) == State::complete; };
     if (list_ != nullptr && list_->likeliest < handles_.size() && is_done(handles_[list_->likeliest])) {
       return list_->likeliest;
     }
     const auto found = std::ranges::find_if(handles_, is_done);
-    return found != handles_.end() ? std::optional<std::size_t>(found - handles_.begin()) : std::nullopt;
+    return found != handles_.end() ? found - handles_.begin() : none;
   }
 
   RequestHandles handles_;
@@ -217,9 +221,9 @@ void test_all(RequestHandles handles, int& flag, MPI_Status* statuses, Reading r
 void complete_any(RequestHandles handles, int& index, int& flag, MPI_Status* status, pml::Patience patience,
                   Reading reading) {
   Search search(handles);
-  std::optional<std::size_t> found = search.find_one();
-  const bool active = found || search.any_pending();
-  if (active && !found) {
+  std::size_t found = search.find_one();
+  const bool pending = found == Search::none && search.any_pending();
+  if (pending) {
     if (patience == pml::Patience::wait) {
       found = search.wait_for_one();
     } else if (progress::poll_politely()) {
@@ -227,13 +231,13 @@ void complete_any(RequestHandles handles, int& index, int& flag, MPI_Status* sta
     }
   }
   progress::flush();
-  index = found ? static_cast<int>(*found) : MPI_UNDEFINED;
-  flag = found || !active ? 1 : 0;
-  if (!found) {
+  index = found != Search::none ? static_cast<int>(found) : MPI_UNDEFINED;
+  flag = found != Search::none || !pending ? 1 : 0;
+  if (found == Search::none) {
     if (flag != 0) write_empty_status(status);
     return;
   }
-  MPI_Request& handle = handles[*found];
+  MPI_Request& handle = handles[found];
   Request* request = find_request(handle, element_name);
   reading == Reading::retire ? conclude(handle, request, status)
                              : detail::conclude_unusual(handle, request, status, reading);

@@ -48,7 +48,7 @@ class Integers : public std::span<const std::int64_t> {
 
 /// Throws before MPI_Init and after MPI_Finalize.
 inline void require_running() {
-  if (world::phase() != world::Phase::running) throw_not_running();
+  if (world::comm_world == nullptr) throw_not_running();
 }
 
 template <class T>

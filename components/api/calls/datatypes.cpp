@@ -6,7 +6,6 @@
 #include <weft/api/calls/attributes.hpp>
 #include <weft/api/calls/datatypes.hpp>
 #include <weft/datatype/builder.hpp>
-#include <weft/datatype/convertor.hpp>
 #include <weft/datatype/signature.hpp>
 
 namespace weft::api {
@@ -145,15 +144,11 @@ void status_set_elements(request::Status& status, const Datatype& type, std::int
   status.bytes = static_cast<std::size_t>(bytes_of_elements(type, count));
 }
 
-WritableBytes PackedBuffer::take(std::int64_t length) const {
-  if (size < position || length > size - position) {
-    throw MpiError(ErrorClass::truncate,
-                   "the data needs {} bytes from position {} on, and the packed buffer has {} in all", length, position,
-                   size);
-  }
-  if (base == nullptr && length != 0) throw MpiError(ErrorClass::buffer, "the packed buffer is a null pointer");
-  auto* const start = static_cast<std::byte*>(const_cast<void*>(base));
-  return {datatype::displace(start, std::exchange(position, position + length)), static_cast<std::size_t>(length)};
+void PackedBuffer::refuse(std::int64_t length) const {
+  if (has_room(length)) throw MpiError(ErrorClass::buffer, "the packed buffer is a null pointer");
+  throw MpiError(ErrorClass::truncate,
+                 "the data needs {} bytes from position {} on, and the packed buffer has {} in all", length, position,
+                 size);
 }
 
 std::string_view require_external32(std::string_view representation) {
@@ -169,10 +164,6 @@ std::int64_t packed_size(std::int64_t count, const Datatype& type) {
 std::int64_t external_size(std::int64_t count, const Datatype& type) {
   return datatype::checked_product(count, type.map().shape.external_size);
 }
-
-void pack_into(const Buffer& data, PackedBuffer packed) { pack(data, 0, packed.take(std::ssize(data))); }
-
-void unpack_from(PackedBuffer packed, const Buffer& data) { unpack(data, 0, packed.take(std::ssize(data))); }
 
 void pack_external_into(const Buffer& data, PackedBuffer packed) {
   pack_external(data, packed.take(external_size(static_cast<std::int64_t>(data.count), *data.type)).data());

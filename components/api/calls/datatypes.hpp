@@ -6,10 +6,12 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include <weft/api/calls/arguments.hpp>
 #include <weft/core/ranks.hpp>
 #include <weft/datatype/constructors.hpp>
+#include <weft/datatype/convertor.hpp>
 #include <weft/datatype/recipe.hpp>
 #include <weft/framework/bytes.hpp>
 
@@ -97,15 +99,23 @@ struct PackedBuffer {
   std::int64_t& position;
 
   /// Advances over the next `length` bytes and returns them. Throws if there are fewer.
-  WritableBytes take(std::int64_t length) const;
+  WritableBytes take(std::int64_t length) const {
+    if (!has_room(length) || (base == nullptr && length != 0)) refuse(length);
+    auto* const start = static_cast<std::byte*>(const_cast<void*>(base));
+    return {datatype::displace(start, std::exchange(position, position + length)), static_cast<std::size_t>(length)};
+  }
+
+ private:
+  bool has_room(std::int64_t length) const noexcept { return size >= position && length <= size - position; }
+  [[noreturn, gnu::cold]] void refuse(std::int64_t length) const;
 };
 
 std::string_view require_external32(std::string_view representation);
 
 std::int64_t packed_size(std::int64_t count, const Datatype& type);
 std::int64_t external_size(std::int64_t count, const Datatype& type);
-void pack_into(const Buffer& data, PackedBuffer packed);
-void unpack_from(PackedBuffer packed, const Buffer& data);
+inline void pack_into(const Buffer& data, PackedBuffer packed) { pack(data, 0, packed.take(std::ssize(data))); }
+inline void unpack_from(PackedBuffer packed, const Buffer& data) { unpack(data, 0, packed.take(std::ssize(data))); }
 void pack_external_into(const Buffer& data, PackedBuffer packed);
 void unpack_external_from(PackedBuffer packed, const Buffer& data);
 
