@@ -10,6 +10,13 @@ namespace {
 /// Fits in the first-level cache beside the memory that streams past.
 using Staging = std::array<std::byte, 16_KiB>;
 
+/// Whether the loops can work on the packed bytes where they lie: those are near, or few, or in runs that stream.
+bool moves_directly(const Buffer& buffer, std::size_t size, Sharing sharing) noexcept {
+  if (sharing == Sharing::this_core || size < 1_KiB) return true;
+  const Layout& layout = *buffer.type->map().placement.layout;
+  return layout.size() / layout.run_count() > 2_KiB;
+}
+
 }  // namespace
 
 void convert(const Mover& mover, const Buffer& buffer, std::size_t offset, WritableBytes piece) noexcept {
@@ -20,10 +27,8 @@ void convert(const Mover& mover, const Buffer& buffer, std::size_t offset, Writa
 
 void pack_gapped(const Buffer& buffer, std::size_t offset, WritableBytes out, Sharing sharing) noexcept {
   const Mover& mover = find_mover(Direction::pack);
-  const Layout& layout = *buffer.type->map().placement.layout;
-  if (sharing == Sharing::this_core || out.size() < 1_KiB || layout.size() / layout.run_count() >= sizeof(Staging)) {
-    return convert(mover, buffer, offset, out);
-  }
+  if (moves_directly(buffer, out.size(), sharing)) return convert(mover, buffer, offset, out);
+
   alignas(64) Staging staging;
   for (std::size_t done = 0; done < out.size(); done += staging.size()) {
     const std::size_t size = std::min(staging.size(), out.size() - done);
@@ -35,7 +40,7 @@ void pack_gapped(const Buffer& buffer, std::size_t offset, WritableBytes out, Sh
 void unpack_gapped(const Buffer& buffer, std::size_t offset, Bytes in, Sharing sharing) noexcept {
   const Mover& mover = find_mover(Direction::unpack);
   const WritableBytes piece{const_cast<std::byte*>(in.data()), in.size()};
-  if (sharing == Sharing::this_core) return convert(mover, buffer, offset, piece);
+  if (moves_directly(buffer, in.size(), sharing)) return convert(mover, buffer, offset, piece);
 
   // A loop of small loads has too few misses in flight, so the next step's lines are asked for ahead of it.
   constexpr std::size_t step = 2_KiB;

@@ -7,8 +7,7 @@
 #include <immintrin.h>
 #endif
 
-#include <weft/core/copy.hpp>
-#include <weft/datatype/buffer.hpp>
+#include <weft/datatype/convertor.hpp>
 #include <weft/datatype/mover.hpp>
 
 namespace weft::datatype {
@@ -45,7 +44,7 @@ void with_copier(std::size_t width, Loop loop) noexcept {
     case 128:
       return fixed.template operator()<128>();
     default:
-      return loop([width](std::byte* to, const std::byte* from) { std::memcpy(to, from, width); });
+      return loop([width](std::byte* to, const std::byte* from) { copy_run(to, from, width, Sharing::other_core); });
   }
 }
 
@@ -57,7 +56,8 @@ struct Portable {
   }
 
   static void run(std::byte* memory, std::byte* packed, std::size_t size) noexcept {
-    move([size](std::byte* to, const std::byte* from) { copy_bytes(to, from, size); }, memory, packed);
+    move([size](std::byte* to, const std::byte* from) { copy_run(to, from, size, Sharing::other_core); }, memory,
+         packed);
   }
 
   static void strided(std::byte* memory, std::ptrdiff_t stride, std::byte* packed, std::size_t packed_stride,
@@ -217,7 +217,7 @@ struct Masked {
       if (size <= Window::width) {
         _mm512_mask_storeu_epi8(to, first_bytes(size), _mm512_maskz_loadu_epi8(first_bytes(size), from));
       } else {
-        std::memcpy(to, from, size);
+        copy_run(to, from, size, Sharing::other_core);
       }
       packed += size;
     }

@@ -29,7 +29,7 @@ enum class Combiner : std::uint8_t {
 };
 
 /// The call that made a type, with its arguments sorted as MPI_Type_get_contents returns them.
-struct Recipe {
+struct Recipe {  // NOLINT(bugprone-exception-escape): moving a Few allocates nothing
   Combiner combiner = Combiner::named;
   Few<int, 16> integers;
   Few<std::ptrdiff_t, 4> addresses;
