@@ -8,6 +8,7 @@
 #include <weft/pml/explain.hpp>
 #include <weft/pml/layer.hpp>
 #include <weft/pml/plugin.hpp>
+#include <weft/progress/yielding.hpp>
 #include <weft/runtime/fields.hpp>
 
 namespace weft::pml {
@@ -79,6 +80,13 @@ bool fence_unless(runtime::Launcher& launcher, Predicate gives_up) {
 
 void fence(runtime::Launcher& launcher) {
   fence_unless(launcher, [] { return false; });
+}
+
+std::size_t index_on_host(runtime::Launcher& launcher) {
+  const int host = launcher.host_of(launcher.rank());
+  std::size_t index = 0;
+  for (int rank = 0; rank < launcher.rank(); ++rank) index += launcher.host_of(rank) == host ? 1 : 0;
+  return index;
 }
 
 }  // namespace
@@ -199,6 +207,7 @@ Layer::Layer(const Catalog& catalog, runtime::Launcher& launcher) : state_(std::
   selected = state_->pml.get();
   if (settings.get(explain)) state_->explain_choices();
   progress::set_patience(launcher.crowded(), settings.get(awake_time));
+  if (launcher.crowded()) progress::assign_seat(index_on_host(launcher), launcher.local_size());
   state_->pml->poll();  // one that needs the helper thread from the start says so here
 }
 

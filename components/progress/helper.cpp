@@ -67,6 +67,16 @@ class Helper {
     arm_for(wanted_within.load());
   }
 
+  /// A timer that is about to fire for nothing is set again, which costs far less than its waking this thread. Now and
+  /// then it is left to fire, and so to find out whether it is still wanted.
+  void postpone(Clock::time_point now) noexcept {
+    constexpr unsigned most_postponements = 32;
+    if (now < postpone_from_.load(std::memory_order_relaxed)) return;
+    const std::lock_guard lock(timer_mutex_);
+    postpone_from_.store(Clock::time_point::max(), std::memory_order_relaxed);
+    if (armed_for.load() != Source::forever && ++postponements_ % most_postponements != 0) arm_for(armed_for.load());
+  }
+
  private:
   void run() {
     is_helper = true;
@@ -112,6 +122,7 @@ class Helper {
     if (stopping_) return;
     armed_for.store(limit);
     polls_when_armed_ = program_polls.load();
+    postpone_from_.store(Clock::now() + limit / 4, std::memory_order_relaxed);
     fire_after(std::max(limit * 2 / 5, Clock::duration(1)));
   }
 
@@ -123,6 +134,8 @@ class Helper {
   Descriptor timer_;
   std::mutex timer_mutex_;  // guards the timer, armed_for and polls_when_armed_; never held while taking the lock
   std::uint32_t polls_when_armed_ = 0;
+  unsigned postponements_ = 0;
+  std::atomic<Clock::time_point> postpone_from_ = Clock::time_point::max();
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };
@@ -150,6 +163,10 @@ void set_helper() noexcept {
     helper_allowed = false;
     log::warning("messages will advance only during MPI calls, since there can be no helper thread: {}", error.what());
   }
+}
+
+void postpone_helper(Clock::time_point now) noexcept {
+  if (helper != nullptr) helper->postpone(now);
 }
 
 bool on_helper_thread() noexcept { return is_helper; }

@@ -48,5 +48,7 @@ bool watch_for_program(Clock::duration& nap);
 extern std::atomic<Clock::duration> wanted_within;
 /// Starts the helper's timer if a poll is wanted sooner than it would fire.
 void set_helper() noexcept;
+/// Says that the program is polling, so that the helper need not wake to see.
+void postpone_helper(Clock::time_point now) noexcept;
 
 }  // namespace weft::progress

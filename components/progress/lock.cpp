@@ -129,6 +129,7 @@ void run_deferred() noexcept {
 void detail::before_leaving() noexcept {
   const auto depth = [] { return this_thread.biased_depth.load(std::memory_order_relaxed) + this_thread.shared_depth; };
   if (!deferred->empty() && depth() == 1 && !on_helper_thread()) run_deferred();
+  if (holding) poll_within(prompt);
   due_on_leaving.store(has_sleepers() || !deferred->empty(), std::memory_order_relaxed);
   wake_satisfied();
   set_helper();

@@ -8,6 +8,7 @@
 #include <weft/framework/log.hpp>
 #include <weft/progress/interlude.hpp>
 #include <weft/progress/internal.hpp>
+#include <weft/progress/lock.hpp>
 
 namespace weft::progress {
 
@@ -104,7 +105,7 @@ bool wait_is_over() noexcept { return awaited != nullptr && awaited->holds(await
 
 void hold() noexcept {
   detail::holding = true;
-  poll_within(prompt);
+  detail::due_on_leaving.store(true, std::memory_order_relaxed);  // a call that flushes needs no timer
 }
 
 void detail::flush_sources() {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include <sched.h>
 #include <semaphore.h>
 #include <sys/eventfd.h>
 
@@ -14,6 +13,7 @@
 #include <weft/framework/error.hpp>
 #include <weft/progress/internal.hpp>
 #include <weft/progress/lock.hpp>
+#include <weft/progress/yielding.hpp>
 
 namespace weft::progress {
 
@@ -77,11 +77,6 @@ bool others_can_run(const Waiter* self) {
 }
 
 bool lock_is_wanted() noexcept { return detail::favoured.load(std::memory_order_relaxed) != &detail::this_thread; }
-
-void yield() noexcept {
-  const Unlocked unlocked;
-  sched_yield();
-}
 
 }  // namespace
 
@@ -195,6 +190,7 @@ void detail::Wait::idle() {
   if (poll_all() > 0) idle_polls_ = 0;
   if (idle_polls_ == 0 || condition_.holds(condition_.predicate)) return;
   const Clock::time_point now = count_time();
+  postpone_helper(now);
   if (idle_polls_ <= (waiter_ != nullptr || is_crowded ? 1 : clock_period)) idle_since_ = now;
   const Clock::duration idle_time = now - idle_since_;
   if (idle_time < spin_time && !is_crowded && !others_can_run(waiter_)) return;
@@ -202,7 +198,7 @@ void detail::Wait::idle() {
   if (waiter_ == nullptr) waiter_ = &waiters->pool.make(condition_);
   if (idle_time < awake_time) {
     waiter_->next_nap = first_nap;
-    yield();
+    give_way();
   } else {
     waiter_->sleep(waiter_->next_nap);
     if (poll() > 0) idle_polls_ = 0;
@@ -236,7 +232,7 @@ bool poll_politely() {
   if (poll() > 0) {
     idle_polls = 0;
   } else if (++idle_polls % yield_period == 0 || (is_crowded && idle_polls % 2 == 0)) {
-    yield();
+    give_way();
   }
   flush();
   return idle_polls == 0;

@@ -28,7 +28,8 @@ endfunction()
 weft_fuzzer(engine LIBRARIES weft::pml
             SOURCES components/pml/emitting.cpp components/pml/engine.cpp components/pml/fetching.cpp
                     components/pml/inbox.cpp components/pml/outbox.cpp)
-weft_fuzzer(dr SOURCES plugins/pml/dr/channel.cpp LIBRARIES dr_channel LINK -lisal)
+weft_fuzzer(dr LIBRARIES dr_channel LINK -lisal
+            SOURCES plugins/pml/dr/acknowledging.cpp plugins/pml/dr/channel.cpp plugins/pml/dr/sending.cpp)
 weft_fuzzer(tcp SOURCES plugins/btl/tcp/greeting.cpp plugins/btl/tcp/stream.cpp LIBRARIES tcp_parts
             LINK $<TARGET_FILE:tcp_parts> -lnettle)
 weft_fuzzer(pmi SOURCES components/runtime/pmi_wire.cpp components/tools/mpiexec/pmi_server.cpp

@@ -122,6 +122,7 @@ static_assert(std::atomic<Mark>::is_always_lock_free && sizeof(Slot) == slot_siz
 struct Ring {
   /// Whether the reader polls this ring. If not, the writer knocks at its Home after each record.
   alignas(apart) std::atomic<bool> watched;
+  std::atomic<std::uint8_t> mapped_misses;  ///< The reader's, for MappingAdvice.
   alignas(apart) std::atomic<std::uint64_t> slots_read;
   std::atomic<std::uint64_t> records_read;  ///< Those in the baton too.
   /// Set by a writer that sleeps until those move.

@@ -21,6 +21,9 @@ void prefetch_short(Bytes payload) noexcept {
   for (std::size_t at = 0; at < payload.size(); at += line_size) __builtin_prefetch(&payload[at], use == Use::writing);
 }
 
+/// A header of more than a line tells where a payload can be fetched.
+bool brings_much(Mark mark) noexcept { return mark.payload_size() >= long_payload || mark.header_size() > line_size; }
+
 [[noreturn]] void throw_overwritten(Peer peer) {
   throw Error("the memory shared with rank {} has been overwritten", peer);
 }
@@ -49,7 +52,7 @@ SharedPath::SharedPath(Local& local, Peer peer, const Address& address, const Tr
       baton_(pair_.as<Pair>().baton.front()),
       writer_(local.rank < peer ? pair_.as<Pair>().upward : pair_.as<Pair>().downward),
       reader_(local.rank < peer ? pair_.as<Pair>().downward : pair_.as<Pair>().upward),
-      memory_(address.file.process, local.kernel_copy),
+      memory_(address.file.process, local.kernel_copy, {writer_.ring().mapped_misses, reader_.ring().mapped_misses}),
       writes_upward_(local.rank < peer),
       holds_baton_(local.rank < peer),
       needs_fence_(local.address.heavy_fence == 0 || address.heavy_fence == 0) {}
@@ -77,15 +80,14 @@ Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
       size = std::min(size, room);
       return offer_at(place, header_size, size, size == payload_size || room - size < line_size);
     }
-    const Pool::Supply supply = local_.pool.prepare(client_, size);
+    const Pool::Supply supply = local_.pool.prepare(client_, size, payload_size);
     if (supply == Pool::Supply::ready) return offer_at({local_.pool.next(), false}, header_size, size, false);
     if (supply == Pool::Supply::over_share) return refuse();
     size = std::min(size, max_record_lines * line_size - prefix);  // slower, but no peer waits for another
   }
   if (!has_room(lines_for(prefix + size))) return refuse();
-  const Room room = offer(prefix + size, header_size, size);
-  if (rhythm_.burst() == 0) prefetch_short<Use::writing>({reinterpret_cast<std::byte*>(first_), prefix + size});
-  return room;
+  if (rhythm_.burst() == 0) prefetch_short<Use::writing>({reinterpret_cast<std::byte*>(&writer_.next()), prefix + size});
+  return offer(prefix + size, header_size, size);
 }
 
 [[gnu::always_inline]] inline Room SharedPath::offer(std::size_t record_size, std::size_t header_size,
@@ -166,7 +168,7 @@ inline Bytes SharedPath::payload_at(Mark mark) {
 }
 
 std::size_t SharedPath::drain(Receiver& receiver) {
-  const bool expects_answer = rhythm_.burst() > 0;
+  const bool expects_answer = rhythm_.expects_answer();
   rhythm_.began_reading();
   std::size_t fragments = 0;
   while (fragments < ring_slots) {
@@ -185,13 +187,14 @@ std::size_t SharedPath::drain(Receiver& receiver) {
 
     if (fragments == 0) {
       rhythm_.read(mark.crossed(writer_.written()));
-    } else if (mark.payload_size() >= long_payload && (rhythm_.has_read_a_turn() || progress::wait_is_over())) {
+    } else if (brings_much(mark) && (rhythm_.has_read_a_turn() || progress::wait_is_over())) {
       break;  // a caller that is done may post this payload's receive next, which saves a copy
     }
     hand_over(receiver, *slot, mark);
     if (++fragments % look_ahead == 2) reader_.read_ahead(look_ahead / 2);
     if (fragments == 1 && expects_answer && progress::wait_is_over()) break;  // looking further would be a cache miss
   }
+  rhythm_.ended_reading();
   signature_ = {writes_upward_, reader_.read()};
   if (reader_.release(needs_fence_)) wake_peer();
   return fragments;

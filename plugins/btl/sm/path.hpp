@@ -35,7 +35,7 @@ class SharedPath final : public Path {
   std::string name() const override { return "sm"; }
   Room reserve(std::size_t header_size, std::size_t payload_size) override;
   void commit() override;
-  std::unique_ptr<Exposure> expose(WritableBytes memory) override { return PeerMemory::expose(memory); }
+  std::unique_ptr<Exposure> expose(WritableBytes memory) override { return memory_.expose(memory); }
   Outcome get(WritableBytes into, const Key& key, std::size_t offset, Completion& /*read*/) override {
     return memory_.read(into, key, offset) ? Outcome::done : Outcome::failed;
   }

@@ -9,18 +9,20 @@
 #include <weft/btl/transport.hpp>
 #include <weft/host/shared_heap.hpp>
 
+#include "mapping_advice.hpp"
+
 namespace weft::btl::sm {
 
 /// Reaches into one peer's buffers: by a mapping if they came from MPI_Alloc_mem, and otherwise through the kernel.
 class PeerMemory {
  public:
-  PeerMemory(std::int32_t process, bool kernel_copy) noexcept : process_(process), kernel_copy_(kernel_copy) {}
+  PeerMemory(std::int32_t process, bool kernel_copy, MappingAdvice advice) noexcept : process_(process), kernel_copy_(kernel_copy), advice_(advice) {}
 
-  static std::unique_ptr<Exposure> expose(WritableBytes memory) {
+  std::unique_ptr<Exposure> expose(WritableBytes memory) {
     const std::optional<host::HeapPlace> place = host::locate_shared(memory);
     auto exposure = std::make_unique<Exposure>();
     store(exposure->key.bytes.data(), Exposed{memory.data(), memory.size(), place.value_or(host::HeapPlace{})});
-    exposure->mapped = place.has_value();
+    exposure->mapped = place.has_value() && advice_.favours_mapping(memory.size());
     return exposure;
   }
 
@@ -28,8 +30,10 @@ class PeerMemory {
     const auto exposed = load<Exposed>(key.bytes.data());
     if (!exposed.covers(offset, into.size())) return false;
     const std::byte* mapped = host::map_shared(exposed.place, exposed.size);
-    if (mapped != nullptr) std::memcpy(into.data(), mapped + offset, into.size());
-    return mapped != nullptr || read_through_kernel(into, exposed.memory + offset);
+    if (mapped == nullptr) return read_through_kernel(into, exposed.memory + offset);
+    if (offset == 0) advice_.before_reading({mapped, into.size()});
+    std::memcpy(into.data(), mapped + offset, into.size());
+    return true;
   }
 
   bool write(Bytes from, const Key& key, std::size_t offset) {
@@ -67,6 +71,7 @@ class PeerMemory {
 
   std::int32_t process_;
   bool kernel_copy_;
+  MappingAdvice advice_;
 };
 
 }  // namespace weft::btl::sm

@@ -28,9 +28,9 @@ class Pool {
     exhausted,   ///< Other peers hold it all.
   };
 
-  /// Makes next() the offset of `size` free bytes, at most a chunk's worth.
-  Supply prepare(Client& client, std::size_t size) {
-    return client.turn == turn_ && size <= end_ - next_ ? Supply::ready : prepare_slowly(client, size);
+  /// Makes next() the offset of `size` free bytes, at most a chunk's worth, for a piece of a payload of `rest`.
+  Supply prepare(Client& client, std::size_t size, std::size_t rest) {
+    return client.turn == turn_ && size <= end_ - next_ ? Supply::ready : prepare_slowly(client, size, rest);
   }
   std::size_t next() const noexcept { return next_; }
 
@@ -46,20 +46,26 @@ class Pool {
     std::uint64_t until;
   };
 
-  /// Keeps a stream within the cache, and stops one reader that is away from taking the whole pool.
-  /// Ranks that take turns on a core get more, to move more for each turn.
-  static std::size_t share() noexcept { return progress::crowded() ? 8 : least_rotation; }
-  static constexpr std::size_t least_rotation = 3;
+  /// Which free chunk comes next. One that was used long ago has left its reader's own cache, and is the faster to
+  /// write. But where data is pushing everything out of the shared cache too, only a recent one is still there.
+  enum class Reuse : bool { oldest, newest };
+  Reuse reuse_for(std::size_t rest) noexcept {
+    if (rest > 512_KiB) bulk_until_ = turn_ + 2 * chunks;
+    return turn_ < bulk_until_ || progress::crowded() ? Reuse::newest : Reuse::oldest;
+  }
+
+  /// Stops one reader that is away from taking the whole pool.
+  static constexpr std::size_t share = 8;
   /// Left after a short payload, so that its reader's prefetcher does not take the lines that the next one will need.
   static constexpr std::size_t gap = 8 * line_size;
 
-  [[gnu::noinline]] Supply prepare_slowly(Client& client, std::size_t size) {
-    if (client.chunks_held >= share()) {
+  [[gnu::noinline]] Supply prepare_slowly(Client& client, std::size_t size, std::size_t rest) {
+    if (client.chunks_held >= share) {
       client.writer.refresh();
       for (const std::size_t chunk : retired_) drop_passed(chunk, false);
-      if (client.chunks_held >= share()) return Supply::over_share;
+      if (client.chunks_held >= share) return Supply::over_share;
     }
-    if (size > end_ - next_ && !turn_over()) return Supply::exhausted;
+    if (size > end_ - next_ && !turn_over(reuse_for(rest))) return Supply::exhausted;
     client.turn = turn_;
     client.hold = holds_[current_].size();
     ++client.chunks_held;
@@ -67,14 +73,18 @@ class Pool {
     return Supply::ready;
   }
 
-  /// Retires the current chunk for the oldest free one, or else one that was never used.
-  bool turn_over() {
-    const auto oldest_free = [this](bool look_again) {
-      return std::ranges::find_if(retired_, [&](std::size_t chunk) { return drop_passed(chunk, look_again); });
+  /// Retires the current chunk for a free one. One that was never used counts as the oldest.
+  bool turn_over(Reuse reuse) {
+    const auto find_free = [&](bool look_again) {
+      const auto is_free = [&](std::size_t chunk) { return drop_passed(chunk, look_again); };
+      if (reuse == Reuse::oldest) return touched_ < chunks ? retired_.end() : std::ranges::find_if(retired_, is_free);
+      const auto found = std::find_if(retired_.rbegin(), retired_.rend(), is_free);
+      return found == retired_.rend() ? retired_.end() : std::prev(found.base());
     };
     // Looking at a reader's position is a cache miss for both, so a few chunks take turns between two looks.
-    auto reusable = oldest_free(false);
-    if (reusable == retired_.end() && touched_ >= least_rotation) reusable = oldest_free(true);
+    constexpr std::size_t least_rotation = 3;
+    auto reusable = find_free(false);
+    if (reusable == retired_.end() && touched_ >= least_rotation) reusable = find_free(true);
     if (reusable == retired_.end() && touched_ == chunks) return false;
     const bool had_one = end_ > 0;
     const std::size_t previous = current_;
@@ -107,6 +117,7 @@ class Pool {
   std::size_t end_ = 0;
   std::size_t current_ = 0;
   std::uint64_t turn_ = 0;
+  std::uint64_t bulk_until_ = 0;  // a turn
   std::size_t touched_ = 0;
   std::vector<std::size_t> retired_;  // oldest first
   std::array<std::vector<Hold>, chunks> holds_;

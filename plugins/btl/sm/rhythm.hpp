@@ -13,15 +13,17 @@ inline constexpr std::size_t long_payload = 2_KiB;
 /// What recent records say of how the two ends of a path take turns. It changes only how bytes are best moved.
 class Rhythm {
  public:
-  /// Records written since the last drain.
+  /// Records written since the last drain began.
   std::uint64_t burst() const noexcept { return burst_; }
+  /// Whether one of those came from the program, and not in answer to what was being read.
+  bool expects_answer() const noexcept { return burst_ > written_while_reading_; }
   /// Whether each end waits for the other's record before it sends its own.
   bool alternates() const noexcept { return !crossing_; }
 
   /// How much of `rest` bytes the next piece should be. Each piece costs the reader two cache misses, but an idle
   /// reader waits for the whole of the first one.
   std::size_t piece_for(std::size_t rest) const noexcept {
-    if (rest <= 32_KiB) return rest;
+    if (rest <= 24_KiB) return rest;
     if (streaming_ || long_ones_cross_ || rest > 512_KiB) return std::min(rest, chunk_size);
     return rest > 64_KiB ? 32_KiB : 16_KiB;
   }
@@ -44,6 +46,7 @@ class Rhythm {
     burst_ = written_ = read_ = 0;
     streaming_ = false;
   }
+  void ended_reading() noexcept { written_while_reading_ = burst_; }
   /// `crossed` says that the record's writer had not read all of this end's.
   void read(bool crossed) noexcept { crossing_ = crossed; }
   void read_long(std::size_t size, bool crossed) noexcept {
@@ -55,6 +58,7 @@ class Rhythm {
   static constexpr std::size_t turn_size = 256_KiB;
 
   std::uint64_t burst_ = 0;
+  std::uint64_t written_while_reading_ = 0;
   bool crossing_ = false;
   bool long_ones_cross_ = false;
   bool long_unanswered_ = false;

@@ -14,11 +14,11 @@ using progress::Clock;
 
 constexpr SizeParameter eager_limit{
     .name = "btl_sm_eager_limit",
-    .default_value = 128_KiB,
+    .default_value = 512_KiB,
     .max = 64_MiB,
     .help =
         "Largest message sent before its receive is posted. Raising it saves a round trip and costs the receiver "
-        "memory.",
+        "memory. The default falls above 128 ranks, as far as 128KiB.",
 };
 constexpr FlagParameter kernel_copy{
     .name = "btl_sm_kernel_copy",
@@ -44,7 +44,7 @@ class SharedMemory final : public Transport {
       : job_(job),
         local_(job.rank(), job.size(), settings.get(kernel_copy)),
         home_(local_.home.as<Home>()),
-        traits_{.eager_limit = settings.get(eager_limit),
+        traits_{.eager_limit = eager_limit_for(job, settings, eager_limit, settings.get(eager_limit)),
                 .megabits = 200'000,
                 .shared_memory = true,
                 .remote_access = RemoteAccess::fallback} {}

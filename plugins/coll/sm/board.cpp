@@ -5,7 +5,7 @@
 #include <sched.h>
 
 #include <weft/pml/calls.hpp>
-#include <weft/progress/lock.hpp>
+#include <weft/progress/yielding.hpp>
 
 #include "board.hpp"
 
@@ -18,11 +18,6 @@ constexpr unsigned eager_spins = 1000;
 constexpr int eager_turns = 2;
 /// About as long as a few context switches.
 constexpr unsigned last_arrival_spins = 16'000;
-
-void give_way() noexcept {
-  const progress::Unlocked unlocked;
-  sched_yield();
-}
 
 }  // namespace
 
@@ -60,7 +55,7 @@ Board::Board(host::Mapping memory, const Group& members, int rank, Porter& porte
 
 void Board::await_patiently(int writer, const std::function<bool()>& done) {
   for (int turns = spins_ == 0 ? eager_turns : 0; turns > 0; --turns) {
-    give_way();
+    progress::give_way();
     if (done()) return;
   }
   const auto failure = [&] { return has_slept_ ? pml::selected->failure_of(members_->world_rank(writer)) : nullptr; };
@@ -97,7 +92,7 @@ void Board::take_turns(std::uint32_t step) noexcept {
   if (own_.cpu.load(std::memory_order_relaxed) != cpu) own_.cpu.store(cpu, std::memory_order_relaxed);
   for (int turns = eager_turns; std::ranges::any_of(lanes, needs_this_core); --turns) {
     if (turns == 0) return;
-    give_way();
+    progress::give_way();
   }
   unsigned spins = last_arrival_spins;
   for (const Lane& lane : lanes) {

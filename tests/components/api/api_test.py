@@ -27,7 +27,10 @@ class FatalErrors(unittest.TestCase):
         self.check("rank", 3, 6, "MPI_ERR_RANK: MPI_Send on rank 2: dest is 5, but the communicator has ranks 0 to 2")
 
     def test_a_fatal_handler_that_was_set_ends_a_collective_that_cannot_finish(self) -> None:
-        self.check("counts", 2, 2, "MPI_Allreduce on rank 1: the ranks' counts disagree")
+        job = run(PREFIX / "bin/mpiexec", "-n", "2", PREFIX / "tests/bin/fatal", "counts")
+        first_to_see_it = {15: "MPI_ERR_TRUNCATE: MPI_Allreduce on rank 0", 2: "MPI_ERR_COUNT: MPI_Allreduce on rank 1"}
+        self.assertIn(job.returncode, first_to_see_it)
+        self.assertIn(f"{first_to_see_it[job.returncode]}: the ranks' counts disagree", job.stderr)
 
     def test_an_unsupported_call_is_named(self) -> None:
         self.check("file", 2, 55, "MPI_File_open on rank 1: Weft does not support this call")

@@ -248,22 +248,22 @@ class Tune(Case):
         return succeed(WEFT, "info", "--config", "tuned.yaml", "--get", name).output.strip()
 
     def test_it_finds_the_protocol_and_then_the_threshold(self) -> None:
-        result = self.tune("uniq/512KiB) echo took 40;; uniq/*) echo took 80;;", "--mca", "btl", "self,sm")
+        result = self.tune("uniq/2MiB) echo took 40;; uniq/*) echo took 80;;", "--mca", "btl", "self,sm")
         self.assertIn("2.50x as fast", result.output)
         self.assertEqual([self.tuned(name) for name in ("pml", "btl", "btl_sm_eager_limit")],
-                         ["uniq", "self,sm", "524288"])
+                         ["uniq", "self,sm", "2097152"])
         self.assert_ended(run(WEFT, "tune", "--out", "tuned.yaml"), 1, "exists")
 
     def test_a_gain_that_fresh_runs_do_not_confirm_leaves_the_defaults(self) -> None:
-        fades = "*/512KiB) echo >>lucky; [ $(wc -l <lucky) -le 12 ] && echo took 50 || echo took 100;;"
+        fades = "*/2MiB) echo >>lucky; [ $(wc -l <lucky) -le 12 ] && echo took 50 || echo took 100;;"
         result = self.tune(fades, "--mca", "pml", "uniq", "--mca", "btl", "self,sm")
-        self.assertRegex(result.output, r"(?s)512KiB +2.00x, faster.*Confirming.*The defaults stand")
+        self.assertRegex(result.output, r"(?s)2MiB +2.00x, faster.*Confirming.*The defaults stand")
         self.assertFalse(Path("tuned.yaml").exists())
 
     def test_protection_is_never_traded(self) -> None:
-        self.tune("ob1/*|uniq/*) echo took 1;; */512KiB) echo took 50;;", "--mca", "pml_dr_priority", 99)
+        self.tune("ob1/*|uniq/*) echo took 1;; */2MiB) echo took 50;;", "--mca", "pml_dr_priority", 99)
         self.assertEqual([self.tuned(name) for name in ("pml", "pml_dr_priority", "btl", "btl_sm_eager_limit")],
-                         ["", "99", "", "524288"])
+                         ["", "99", "", "2097152"])
 
 
 if __name__ == "__main__":

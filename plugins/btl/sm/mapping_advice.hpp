@@ -1,0 +1,70 @@
+// Whether a buffer that the peer can map is best copied that way.
+//
+// One copy beats two as long as its lines stay where they are. But a buffer that its owner has just written is in that
+// core's cache; once a peer has read it there, writing it again takes the lines back one by one, which costs more than
+// the copy saved. So the reader tries whether a line that it read last time is still in its own cache.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+
+#include <weft/progress/progress.hpp>
+
+#include "layout.hpp"
+
+namespace weft::btl::sm {
+
+class MappingAdvice {
+ public:
+  /// Each counts the tries in a row at which a reader found its line gone: the peer's, and this rank's.
+  MappingAdvice(const std::atomic<std::uint8_t>& peers_misses, std::atomic<std::uint8_t>& own_misses) noexcept
+      : peers_misses_(peers_misses), own_misses_(own_misses) {}
+
+  /// For the owner. After each miss but the first, it lets twice as many messages go as fragments.
+  bool favours_mapping(std::size_t size) noexcept {
+    if (size >= beyond_caches) return true;
+    if (size < least_when_crowded && progress::crowded()) return false;
+    const unsigned misses = std::min(peers_misses_.load(std::memory_order_relaxed), most_misses);
+    if (misses > 1 && ++passed_over_ < 1U << misses) return false;
+    passed_over_ = 0;
+    return true;
+  }
+
+  /// For the reader, before it copies from the start of a mapped buffer.
+  void before_reading(Bytes mapped) noexcept {
+    const std::uint8_t misses = own_misses_.load(std::memory_order_relaxed);
+    if (mapped.size() <= tried_byte || (misses == 0 && ++reads_ % reads_per_try != 0)) return;
+    const std::uint8_t now = is_cached(mapped[tried_byte], mapped.size()) ? 0 : std::min<std::uint8_t>(misses + 1, most_misses);
+    if (now != misses) own_misses_.store(now, std::memory_order_relaxed);
+  }
+
+ private:
+  static constexpr std::size_t beyond_caches = 32_MiB;
+  /// The owner has to wait for the reader's turn on a core.
+  static constexpr std::size_t least_when_crowded = 512_KiB;
+  static constexpr std::uint8_t most_misses = 9;
+  static constexpr unsigned reads_per_try = 8;
+  /// Clear of any header that a program keeps at the start.
+  static constexpr std::size_t tried_byte = 4_KiB;
+
+  static bool is_cached(const volatile std::byte& byte, std::size_t size) noexcept {
+    // The lines of a long buffer can at best be in the shared cache.
+    const std::chrono::nanoseconds longer_than_a_hit(size < 256_KiB ? 25 : 85);
+    const auto time_after_reading = [&] {
+      [[maybe_unused]] const std::byte value = byte;
+      return progress::Clock::now();
+    };
+    const auto start = progress::Clock::now();
+    const auto first = time_after_reading();
+    const auto second = time_after_reading();
+    return (first - start) - (second - first) < longer_than_a_hit;
+  }
+
+  const std::atomic<std::uint8_t>& peers_misses_;
+  std::atomic<std::uint8_t>& own_misses_;
+  unsigned passed_over_ = 0;
+  unsigned reads_ = 0;
+};
+
+}  // namespace weft::btl::sm
