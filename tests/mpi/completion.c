@@ -98,6 +98,23 @@ static void any_and_some(void) {
   }
 }
 
+/* In an array of up to 64, the lowest complete index comes first, whichever request completed last. */
+static void lowest_index_first(void) {
+  enum { LONGEST = 64 };
+  struct Job job = {0, MPI_SUCCESS};
+  MPI_Request requests[LONGEST];
+  MPI_Status status;
+  for (int n = 1; n <= LONGEST; n++) {
+    for (int form = WAIT_ANY; form <= TEST_ANY; form++) {
+      int index;
+      for (int i = 0; i < n; i++) MPI_Grequest_start(query_job, free_job, cancel_job, &job, &requests[i]);
+      REQUIRE(complete_in(TEST_ANY, n, requests, &index, &status) == 0);
+      for (int i = 0; i < n; i++) MPI_Grequest_complete(requests[i]);
+      for (int i = 0; i < n; i++) REQUIRE(complete_in(form, n, requests, &index, &status) == 1 && index == i);
+    }
+  }
+}
+
 /* Between calls, requests move within and among long arrays, handles come back for new requests, and lengths change. */
 static void changing_arrays(void) {
   enum { ARRAYS = 12, PLACES = 80 };
@@ -209,8 +226,9 @@ static void status_fields(void) {
 }
 
 static const struct Case CASES[] = {
-    CASE(any_and_some, 2),  CASE(looking_without_taking, 1), CASE(errors_in_statuses, 1), CASE(failed_tests, 1),
-    CASE(status_fields, 1), CASE(inactive_requests, 2),      CASE(grequest_free, 1),      CASE(changing_arrays, 1),
+    CASE(any_and_some, 2),  CASE(looking_without_taking, 1), CASE(errors_in_statuses, 1),
+    CASE(failed_tests, 1),  CASE(status_fields, 1),          CASE(inactive_requests, 2),
+    CASE(grequest_free, 1), CASE(changing_arrays, 1),        CASE(lowest_index_first, 1),
 };
 
 int main(int argc, char** argv) { return RUN_CASES(CASES); }

@@ -103,7 +103,7 @@ class Search {
   /// Returns `none` if there is none.
   std::size_t find_one() {
     begin_pass();
-    if (list_ == nullptr) return next_complete(0, handles_.size());
+    if (gives_lowest()) return next_complete(0, handles_.size());
     const std::size_t first = std::min(list_->likeliest, handles_.size());
     std::size_t found = next_complete(first, handles_.size());
     if (found == none) found = next_complete(0, first);
@@ -139,7 +139,11 @@ class Search {
  private:
   /// Visiting this many requests costs less than watching them.
   static constexpr std::size_t few = 16;
+  /// Up to this length, the manual promises the lowest index of those that are complete.
+  static constexpr std::size_t longest_in_order = 64;
+  static_assert(few <= longest_in_order);
 
+  bool gives_lowest() const noexcept { return handles_.size() <= longest_in_order; }
   void begin_pass() { list_ = handles_.size() > few ? &watchlists->list_for(handles_) : nullptr; }
 
   std::size_t next_complete(std::size_t index, std::size_t end) {
@@ -158,7 +162,7 @@ class Search {
   /// Takes only a hint from the list, which another thread may have taken over.
   std::size_t look_again() const noexcept {
     const auto is_done = [](MPI_Request handle) { return state_of(handle) == State::complete; };
-    if (list_ != nullptr && list_->likeliest < handles_.size() && is_done(handles_[list_->likeliest])) {
+    if (!gives_lowest() && list_->likeliest < handles_.size() && is_done(handles_[list_->likeliest])) {
       return list_->likeliest;
     }
     const auto found = std::ranges::find_if(handles_, is_done);
