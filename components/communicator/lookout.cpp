@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include <weft/communicator/lookout.hpp>
 #include <weft/communicator/world.hpp>
@@ -38,16 +40,17 @@ void Lookout::look() {
   for (const progress::Blocked& thread : progress::blocked_threads()) watch(thread.subject);
   watch(std::exchange(pml::last_missed_probe, {}));
   const std::vector<const Request*> requests = Request::all_active();
-  for (const Request* request : requests) {
-    if (request->is_posted()) watch(request->peer, request->context());
-  }
+  for (const Request* request : requests) watch(*request);
   next_look_ = Clock::now() + period + std::ssize(requests) * rest_per_request;
 }
 
 void Lookout::watch(const progress::Subject& subject) {
   const Request* request = Request::find(subject.request);
-  if (request == nullptr) return watch(subject.peer, Context::find(subject.context));
-  if (request->is_posted()) watch(request->peer, request->context());
+  request != nullptr ? watch(*request) : watch(subject.peer, Context::find(subject.context));
+}
+
+void Lookout::watch(const Request& request) {
+  if (request.is_posted()) watch(request.peer, request.context());
 }
 
 void Lookout::watch(int peer, const Context* context) {

@@ -2,6 +2,7 @@
 
 #include <weft/context/context.hpp>
 #include <weft/progress/progress.hpp>
+#include <weft/request/request.hpp>
 
 namespace weft::world {
 
@@ -18,6 +19,7 @@ class Lookout final : public progress::Source {
 
   void look();
   void watch(const progress::Subject& subject);
+  void watch(const request::Request& request);
   void watch(int peer, const Context* context);
 
   unsigned polls_until_clock_ = 1;
