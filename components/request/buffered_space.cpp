@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include <weft/request/buffered_space.hpp>
 

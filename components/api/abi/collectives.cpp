@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <limits>
-#include <variant>
 
 #include <weft/api/abi/collectives.hpp>
 #include <weft/communicator/topology.hpp>

@@ -1,6 +1,5 @@
 // The objects behind the predefined handles, and the variables that the MPICH ABI exports.
 #include <algorithm>
-#include <string_view>
 
 #include <mpi_tables.h>
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include <weft/api/calls/attributes.hpp>
 #include <weft/api/calls/datatypes.hpp>

@@ -305,8 +305,8 @@ class Job {
 
   std::unordered_map<std::size_t, Descendant> wrapped_;  // by rank: MPI programs that a rank's own process has started
   ReadySet ended_programs_;
-  std::optional<std::size_t>
-      unexplained_;  // the rank whose program ended the job for a cause that only its wrapper knows
+  /// The rank whose program ended the job for a cause that only its wrapper knows.
+  std::optional<std::size_t> unexplained_;
 
   std::optional<Ending> ending_;
   std::optional<Ending> late_failure_;

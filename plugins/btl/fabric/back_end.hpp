@@ -1,5 +1,5 @@
-// A fabric library takes up to hundreds of milliseconds to load, and every job reads every plugin's descriptor. So the
-// plugin proper links nothing, and the code that calls the library is a second shared object, its back end.
+// A fabric library takes up to hundreds of milliseconds to load, and a job opens any plugin that it does not exclude.
+// So the plugin proper links nothing, and the code that calls the library is a second shared object, its back end.
 #pragma once
 
 #include <string>
