@@ -8,6 +8,7 @@ weft_mpi_test(datatypes RANKS 2)
 weft_mpi_test(disagreeing_collectives RANKS 2 5)
 weft_mpi_test(environment RANKS 2)
 weft_mpi_test(errors RANKS 2)
+weft_mpi_test(exchanges RANKS 2)
 weft_mpi_test(huge RANKS 2)
 weft_mpi_test(lifetimes RANKS 2 4)
 weft_mpi_test(matching RANKS 1 2 3)
@@ -30,7 +31,7 @@ add_test(NAME mpi.disagreeing_collectives.fatally COMMAND mpiexec --timeout 240 
 set_tests_properties(mpi.disagreeing_collectives.fatally PROPERTIES LABELS mpi PASS_REGULAR_EXPRESSION "counts disagree")
 
 # Each protocol over shared memory and tcp, and dr over a network with every fault.
-set(point_to_point completion lifetimes matching send_modes threads)
+set(point_to_point completion exchanges lifetimes matching send_modes threads)
 weft_mpi_rerun(uniq PROGRAMS soak resources ${point_to_point} MCA pml uniq)
 weft_mpi_rerun(dr PROGRAMS soak resources ${point_to_point} MCA pml dr)
 foreach(pml ob1 uniq dr)
