@@ -178,8 +178,12 @@ class SharedMemory final : public Transport {
       if (!std::exchange(path.mourned, true)) ended.emplace_back(peer, &path);
     }
     for (const auto& [peer, path] : paths_) {
-      if (path->peer_has_ended() && !path->has_arrival() && !std::exchange(path->mourned, true))
+      if (!path->peer_has_ended()) continue;
+      if (path->has_arrival()) {
+        start_polling(peer);  // it may have died before it could knock
+      } else if (!std::exchange(path->mourned, true)) {
         ended.emplace_back(peer, path.get());
+      }
     }
     for (const auto& [peer, path] : ended) receiver_->failed(peer, *path, "its process has ended");
   }

@@ -1,10 +1,12 @@
-// `deaths WAY [return]`: rank 1 is killed before it has talked to anyone, and the others wait for it in that way.
-// With `return`, errors are not fatal, and each says whether its wait and its MPI_Finalize failed for that reason.
+// `deaths WAY [return]`: rank 1 is killed, mostly before it has talked to anyone, and the others wait for it in
+// that way. With `return`, errors are not fatal, and each says whether its wait and its MPI_Finalize failed for that
+// reason.
 
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static const char* way;
@@ -36,6 +38,25 @@ static int wait_for_the_dead(void) {
   return MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+static void die(int unused) { (void)unused, raise(SIGKILL); }
+
+// Dies between writing a message and telling its sleeping reader. The ring is in a small mapping and the reader's door
+// in a large one, which is made read-only.
+static void die_in_a_send(void) {
+  MPI_Send(NULL, 0, MPI_INT, 0, 1, MPI_COMM_WORLD);
+  usleep(300000);
+  signal(SIGSEGV, die);
+  FILE* maps = fopen("/proc/self/maps", "r");
+  for (char line[512]; maps != NULL && fgets(line, sizeof line, maps) != NULL;) {
+    void* begin = NULL;
+    void* end = NULL;
+    if (strstr(line, "weft-sm") == NULL || sscanf(line, "%p-%p", &begin, &end) != 2) continue;
+    const size_t size = (size_t)((char*)end - (char*)begin);
+    if (size > 1 << 20) mprotect(begin, size, PROT_READ);
+  }
+  MPI_Send(NULL, 0, MPI_INT, 0, 1, MPI_COMM_WORLD);
+}
+
 int main(int argc, char** argv) {
   int rank = 0;
   way = argv[1];
@@ -43,6 +64,7 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   if (argc > 2) MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   for (int i = 0; is("board") && i < 40; ++i) MPI_Barrier(MPI_COMM_WORLD);  // enough to set up shared memory
+  if (rank == 1 && is("midway")) die_in_a_send();
   if (rank == 1) raise(SIGKILL);
 
   int waiting = 0;

@@ -43,6 +43,9 @@ class Deaths(Case):
                               for way, pml in (("receive", "uniq"), ("receive", "dr"), ("board", "dr"))
                               for btl in ("sm", "tcp", "sm,tcp")} | {"many": start("any", ranks=12)})
 
+    def test_a_death_in_the_middle_of_a_send_is_noticed(self) -> None:
+        self.assert_all_fail({"midway": start("midway", btl="self,sm")})
+
     def test_a_program_that_handles_errors_is_not_held_in_finalize(self) -> None:
         for job in [start("receive", "return", btl=f"self,{btl}") for btl in ("sm", "tcp")]:
             assert job.process.stdout
