@@ -31,7 +31,7 @@ void ReturnSchedule::operator()(Schedule* schedule) const noexcept {
   if (idle_schedules->size() < idle_schedules->capacity()) idle_schedules->push_back(std::move(owned));
 }
 
-class Background::Run final : public request::Operation, public Runnable {
+class Background::Run final : public CollectiveOperation, public Runnable {
  public:
   Run(Background& background, LentSchedule schedule) noexcept
       : background_(background), schedule_(std::move(schedule)) {}
@@ -40,10 +40,6 @@ class Background::Run final : public request::Operation, public Runnable {
     request_ = &request;
     schedule_->rewind();
     advance();
-  }
-
-  void cancel(Request& /*request*/) override {
-    throw MpiError(ErrorClass::request, "a collective cannot be cancelled");
   }
 
   /// The program's functions run only on its own threads.

@@ -25,6 +25,13 @@ inline bool should_give_up(const Schedule& schedule, const Context& context) noe
   return schedule.failure() && errors_are_fatal(context);
 }
 
+class CollectiveOperation : public request::Operation {
+ public:
+  void cancel(request::Request& /*request*/) final {
+    throw MpiError(ErrorClass::request, "a collective cannot be cancelled");
+  }
+};
+
 /// Advances the nonblocking and persistent collectives, and settles the disputes of any schedule that is stuck.
 class Background final : public progress::Source {
  public:

@@ -18,6 +18,11 @@ const BuiltInKind registered{Kind::info};
 /// The tags from 0 up are for run_among().
 constexpr Tags unnumbered{std::numeric_limits<int>::min()};
 
+class EmptyOperation final : public CollectiveOperation {
+ public:
+  void start(Request& request) override { request.complete(); }
+};
+
 }  // namespace
 
 struct Layer::State {
@@ -37,7 +42,9 @@ struct Layer::State {
   }
 
   Request& make_request(Context& context, Tags tags, const Call& call) {
-    return background.make_request(plan(context, Team::of(context), call, tags, Stage::across), context);
+    const Team team = Team::of(context);
+    if (moves_nothing(call, team)) return Request::make(std::make_unique<EmptyOperation>(), &context);
+    return background.make_request(plan(context, team, call, tags, Stage::across), context);
   }
 };
 
@@ -66,10 +73,13 @@ void Collectives::run(const Call& call) {
       if (auto shortcut = provider->shortcut_for(*this, Team::of(context_))) shortcuts_->push_back(std::move(shortcut));
     }
   }
+  const Team team = Team::of(context_);
+  const bool is_empty = moves_nothing(call, team);
   for (const auto& shortcut : *shortcuts_) {
-    if (shortcut->run(call)) return;
+    if (is_empty ? shortcut->sit_out(call) : shortcut->run(call)) return progress::flush();
   }
-  run_by_messages(Team::of(context_), call, next_tags(), Stage::across);
+  const Tags tags = next_tags();
+  is_empty ? progress::flush() : run_by_messages(team, call, tags, Stage::across);
 }
 
 Request& Collectives::start(const Call& call) {

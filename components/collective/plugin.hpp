@@ -6,6 +6,7 @@
 
 #include <weft/collective/call.hpp>
 #include <weft/collective/collectives.hpp>
+#include <weft/collective/empty_calls.hpp>
 #include <weft/collective/schedule.hpp>
 #include <weft/collective/team.hpp>
 #include <weft/framework/plugin.hpp>
@@ -19,6 +20,8 @@ class Shortcut {
   virtual ~Shortcut() = default;
   /// Returns false to leave the call to the plugins below.
   virtual bool run(const Call& call) = 0;
+  /// Stands for run() on a rank that moves_nothing(), with the same answer. It only keeps in step with the others.
+  virtual bool sit_out(const Call& call) = 0;
 };
 
 class Provider {
@@ -27,6 +30,7 @@ class Provider {
   /// Whether plan() takes every call.
   virtual bool is_complete() const { return false; }
   /// Writes a call of any form as messages into an empty schedule, or returns false and writes nothing.
+  /// A rank that moves_nothing() is not asked, so no other may count on it.
   virtual bool plan(const Team& /*team*/, const Call& /*call*/, Schedule& /*schedule*/) { return false; }
   /// Called at a communicator's first blocking call, for it and for any team that its calls have a stage among. The
   /// team's groups outlive the result, which may be null.

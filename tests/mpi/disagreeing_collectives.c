@@ -1,12 +1,13 @@
-/* Collectives whose ranks disagree on a count or on the root end, say so, and leave the communicator usable. */
+/* Collectives whose ranks disagree on a count or on the root end, say so, and leave the communicator usable.
+ * Those that have nothing to move wait for no rank. */
 #include "harness.h"
 
 enum Call { BCAST, SCATTER, GATHER, ALLGATHER, ALLTOALL, REDUCE, ALLREDUCE, REDUCE_SCATTER, CALLS };
 enum Form { BLOCKING, WAITED, TESTED };
 
-/* Pairs of counts: nothing and something, across each threshold, and one that is half the other. */
+/* Pairs of counts: across each threshold, and one that is half the other. */
 enum { MOST = 70000 };
-static const int COUNTS[][2] = {{0, 3}, {8, 100}, {600, 1200}, {4096, 8192}, {8192, MOST}, {3, MOST}};
+static const int COUNTS[][2] = {{1, 3}, {8, 100}, {600, 1200}, {4096, 8192}, {8192, MOST}, {3, MOST}};
 
 static int *out, *in;
 static enum Form form;
@@ -102,19 +103,70 @@ static void counts_within_one_of_two_groups(void) {
   MPI_Comm_free(&group);
 }
 
-/* Only shared memory shows a root what the others think. */
-static void two_roots(void) {
-  if (getenv("WEFT_MCA_coll") != NULL) return;
+static int uses_messages(void) { return getenv("WEFT_MCA_coll") != NULL; }
+
+/* Each rank waits for the one below to have left its calls. */
+static void await_lower_rank(void) {
+  if (rank > 0) MPI_Recv(NULL, 0, MPI_INT, rank - 1, 0, WORLD, MPI_STATUS_IGNORE);
+}
+static void release_higher_rank(void) {
+  if (rank + 1 < ranks) MPI_Send(NULL, 0, MPI_INT, rank + 1, 0, WORLD);
+}
+
+static void empty_calls_wait_for_no_rank(void) {
   MPI_Comm comm = warm_communicator();
-  FOR_EACH_SIZE(n) {
-    for (int last_root = 0; last_root < ranks; last_root++) {
-      int* data = numbered(n, rank);
-      REQUIRE(MPI_Bcast(data, n, MPI_INT, last_root, comm) == MPI_SUCCESS && is_numbered(data, n, last_root));
-      const int code = MPI_Bcast(data, n, MPI_INT, rank == ranks - 1 ? rank : 0, comm);
-      REQUIRE(ranks_where(class_of(code) == MPI_ERR_ROOT, comm) > 0);
+  int* zeros = memset(blank(ranks), 0, sizeof(int) * (size_t)ranks);
+  const int last = ranks - 1;
+  out = blank(1), in = blank(1);
+  await_lower_rank();
+  for (int turn = 0; turn < 100; turn++) {
+    form = turn % 2 ? WAITED : BLOCKING;
+    int code = IN_FORM(Scan, scan, out, in, 0, MPI_INT, MPI_SUM, comm);
+    for (int call = 0; call < CALLS; call++) code |= make((enum Call)call, 0, comm);
+    code |= IN_FORM(Gatherv, gatherv, out, 0, MPI_INT, in, zeros, zeros, MPI_INT, 0, comm);
+    code |= IN_FORM(Scatterv, scatterv, out, zeros, zeros, MPI_INT, in, 0, MPI_INT, last, comm);
+    code |= IN_FORM(Allgatherv, allgatherv, out, 0, MPI_INT, in, zeros, zeros, MPI_INT, comm);
+    code |= IN_FORM(Alltoallv, alltoallv, out, zeros, zeros, MPI_INT, in, zeros, zeros, MPI_INT, comm);
+    code |= IN_FORM(Reduce_scatter, reduce_scatter, out, in, zeros, MPI_INT, MPI_SUM, comm);
+    REQUIRE(code == MPI_SUCCESS);
+  }
+  release_higher_rank();
+  form = BLOCKING;
+  for (int turn = 0; turn < 200000; turn++) make(ALLREDUCE, 0, comm);
+  REQUIRE(ranks_where(1, comm) == ranks);
+  MPI_Comm_free(&comm);
+}
+
+/* Only shared memory shows that a rank has left. It may be many calls ahead by then. */
+static void a_count_of_zero_on_one_rank(void) {
+  if (uses_messages()) return;
+  MPI_Comm comm = warm_communicator();
+  out = blank(MOST * ranks), in = blank(MOST * ranks), form = BLOCKING;
+  for (int call = 0; call < CALLS; call++) {
+    for (int turn = 0; turn < 8; turn++) {
+      const int empty_rank = turn % 2, count = turn & 2 ? MOST : 1;
+      const int is_awaited = call <= SCATTER ? empty_rank == 0 : (call != GATHER && call != REDUCE) || empty_rank != 0;
+      const int error = class_of(make((enum Call)call, rank == empty_rank ? 0 : count, comm));
+      for (int later = 0; turn & 4 && later < 63; later++) make(BCAST, 0, comm);
+      REQUIRE(error == MPI_SUCCESS || error == MPI_ERR_COUNT);
+      const int has_share = call == REDUCE && count == MOST; /* on enough ranks, the others wait for the root too */
+      REQUIRE((ranks_where(error != MPI_SUCCESS, comm) > 0) == is_awaited || (has_share && !is_awaited));
     }
   }
-  REQUIRE_ERROR(MPI_ERR_ROOT, rank == 0 ? MPI_Barrier(comm) : MPI_Allreduce(NULL, NULL, 0, MPI_INT, MPI_SUM, comm));
+  MPI_Comm_free(&comm);
+}
+
+/* Only shared memory shows a root what the others think. */
+static void two_roots(void) {
+  if (uses_messages()) return;
+  MPI_Comm comm = warm_communicator();
+  int* data = blank(1);
+  await_lower_rank();
+  const int code = MPI_Bcast(data, 1, MPI_INT, rank == ranks - 1 ? rank : 0, comm);
+  release_higher_rank();
+  REQUIRE(ranks_where(class_of(code) == MPI_ERR_ROOT, comm) == 1);
+  REQUIRE_ERROR(MPI_ERR_ROOT,
+                rank == 0 ? MPI_Barrier(comm) : MPI_Allreduce(MPI_IN_PLACE, blank(1), 1, MPI_INT, MPI_BOR, comm));
   REQUIRE(ranks_where(1, comm) == ranks);
   MPI_Comm_free(&comm);
 }
@@ -124,6 +176,8 @@ static const struct Case CASES[] = {
     CASE(counts_of_calls_that_are_waited_for, ANY_RANKS),
     CASE(counts_of_calls_that_are_tested, ANY_RANKS),
     CASE(counts_within_one_of_two_groups, 5),
+    CASE(empty_calls_wait_for_no_rank, ANY_RANKS),
+    CASE(a_count_of_zero_on_one_rank, ANY_RANKS),
     CASE(two_roots, ANY_RANKS),
 };
 

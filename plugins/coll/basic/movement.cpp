@@ -253,18 +253,16 @@ void Planner::alltoall_in_place() {
 
 // This rank's block for itself goes to `own`.
 void Planner::alltoall_directly(const Blocks& outgoing, const Blocks& incoming, const Buffer& own) {
-  // A sparse pattern costs only the messages that it has.
-  const auto travels = [&](const Buffer& block) { return call_.what != Collective::alltoallv || block.size() > 0; };
   int first = 1;
   do {
     const int end = std::min(first + alltoall_window, size_);
     for (int distance = first; distance < end; ++distance) {
       const int from = shifted(rank_, -distance);
-      if (travels(incoming[from])) receive(incoming[from], from);
+      receive(incoming[from], from);
     }
     for (int distance = first; distance < end; ++distance) {
       const int to = shifted(rank_, distance);
-      if (travels(outgoing[to])) send(outgoing[to], to);
+      send(outgoing[to], to);
     }
     if (first == 1) schedule_.copy(outgoing[rank_], own);
     schedule_.wait();

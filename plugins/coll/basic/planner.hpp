@@ -90,10 +90,17 @@ class Planner {
   /// `whole` cut into a block for each rank.
   std::vector<Buffer> shares_of(const Buffer& whole) const;
 
-  void send(const Buffer& data, int to) { schedule_.send(data, team_.group.world_rank(to)); }
-  void receive(const Buffer& data, int from) { schedule_.receive(data, team_.group.world_rank(from)); }
-  void send_across(const Buffer& data, int to) { schedule_.send(data, team_.remote->world_rank(to)); }
-  void receive_across(const Buffer& data, int from) { schedule_.receive(data, team_.remote->world_rank(from)); }
+  bool travels(const Buffer& data) const noexcept { return !is_sparse(call_.what) || data.size() > 0; }
+  void send(const Buffer& data, int to, const Group& among) {
+    if (travels(data)) schedule_.send(data, among.world_rank(to));
+  }
+  void receive(const Buffer& data, int from, const Group& among) {
+    if (travels(data)) schedule_.receive(data, among.world_rank(from));
+  }
+  void send(const Buffer& data, int to) { send(data, to, team_.group); }
+  void receive(const Buffer& data, int from) { receive(data, from, team_.group); }
+  void send_across(const Buffer& data, int to) { send(data, to, *team_.remote); }
+  void receive_across(const Buffer& data, int from) { receive(data, from, *team_.remote); }
   void exchange(const Buffer& outgoing, int to, const Buffer& incoming, int from) {
     send(outgoing, to);
     receive(incoming, from);

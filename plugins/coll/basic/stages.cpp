@@ -182,8 +182,12 @@ class ByHost final : public Shortcut {
         within_host_(collectives.shortcut_among(hosts_->whole.own_team())),
         within_subtree_(collectives.shortcut_among(hosts_->subtrees.own_team())) {}
 
+  bool run(const Call& call) override { return take_stages(call, false); }
+  bool sit_out(const Call& call) override { return take_stages(call, true); }
+
+ private:
   // As in a schedule, the stages after a failure still run, so that no other rank is left waiting.
-  bool run(const Call& call) override {
+  bool take_stages(const Call& call, bool is_empty) {
     const Partition* parts = parts_for(*hosts_, call);
     if (parts == nullptr) return false;
     Shortcut* within = (parts == &hosts_->whole ? within_host_ : within_subtree_).get();
@@ -191,8 +195,9 @@ class ByHost final : public Shortcut {
     std::optional<MpiError> failure;
     const auto run_stage = [&](Stage stage, const Team& team, const Call& part) {
       try {
-        if (stage != Stage::across && within != nullptr && within->run(part)) return;
-        collectives_.run_by_messages(team, part, tags, stage);
+        if (stage != Stage::across && within != nullptr && (is_empty ? within->sit_out(part) : within->run(part)))
+          return;
+        if (!is_empty) collectives_.run_by_messages(team, part, tags, stage);
       } catch (const MpiError& error) {
         if (errors_are_fatal(collectives_.context())) throw;
         if (stage == Stage::inward) give_notice(collectives_.context(), tags, error);
@@ -205,7 +210,6 @@ class ByHost final : public Shortcut {
     return true;
   }
 
- private:
   std::shared_ptr<const Hosts> hosts_;
   Tuning tuning_;
   Collectives& collectives_;

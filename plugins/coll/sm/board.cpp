@@ -53,10 +53,10 @@ Board::Board(host::Mapping memory, const Group& members, int rank, Porter& porte
   for (std::uint32_t tray = ring_room_; tray < ring_size; tray += tray_size) trays_.push_back(rank * ring_size + tray);
 }
 
-void Board::await_patiently(int writer, const std::function<bool()>& done) {
+bool Board::await_patiently(int writer, const std::function<bool()>& done) {
   for (int turns = spins_ == 0 ? eager_turns : 0; turns > 0; --turns) {
     progress::give_way();
-    if (done()) return;
+    if (done()) return true;
   }
   const auto failure = [&] { return has_slept_ ? pml::selected->failure_of(members_->world_rank(writer)) : nullptr; };
   const auto has_left = [&] { return has_reached(lanes_[writer].finished, call_ + one_call); };
@@ -67,9 +67,13 @@ void Board::await_patiently(int writer, const std::function<bool()>& done) {
                        {.peer = members_->world_rank(writer)});
   porter_.boards.erase(porter_.boards.iterator_to(*this));
   announce_waking();
-  if (done()) return;
-  if (has_left()) throw MpiError(ErrorClass::other, "rank {} gave up this call after an error", writer);
+  if (done()) return true;
+  if (has_left()) return false;
   throw MpiError(*failure());
+}
+
+void Board::throw_left(int writer) {
+  throw MpiError(ErrorClass::count, "rank {} has left this call: it has a count of 0, or met an error", writer);
 }
 
 void Board::throw_other_purpose(int writer) {
@@ -83,11 +87,11 @@ void Board::take_turns(std::uint32_t step) noexcept {
   const Stamp due = call_ + step;
   const int cpu = sched_getcpu();
   const std::span lanes(lanes_, size_);
-  const auto has_posted = [&](const Lane& lane) {
+  const auto has_arrived = [&](const Lane& lane) {
     return &lane == &own_ || has_reached(lane.notes[slot(due)].stamp, due);
   };
   const auto needs_this_core = [&](const Lane& lane) {
-    return lane.cpu.load(std::memory_order_relaxed) == cpu && !has_posted(lane);
+    return lane.cpu.load(std::memory_order_relaxed) == cpu && !has_arrived(lane);
   };
   if (own_.cpu.load(std::memory_order_relaxed) != cpu) own_.cpu.store(cpu, std::memory_order_relaxed);
   for (int turns = eager_turns; std::ranges::any_of(lanes, needs_this_core); --turns) {
@@ -96,7 +100,7 @@ void Board::take_turns(std::uint32_t step) noexcept {
   }
   unsigned spins = last_arrival_spins;
   for (const Lane& lane : lanes) {
-    while (spins > 0 && !has_posted(lane)) --spins;
+    while (spins > 0 && !has_arrived(lane)) --spins;
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <climits>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -43,8 +44,9 @@ class Porter final : public progress::Source {
   progress::Registration registration_{*this};
 };
 
-/// One rank's view of a communicator's shared memory. In each call every rank posts a note for step 0, and more if it
-/// has more to give, and reads those that concern it. No instruction is locked unless a rank sleeps.
+/// One rank's view of a communicator's shared memory. In each call that it does not sit out, a rank posts a note for
+/// step 0, and more if it has more to give, and reads those that concern it. No instruction is locked unless a rank
+/// sleeps.
 class Board : public Listed<> {
  public:
   /// What a rank has posted for this one. Valid until the step is finished or another is reserved.
@@ -85,10 +87,13 @@ class Board : public Listed<> {
     wake_sleepers();
   }
 
-  /// Waits for a note, which is read only once. Throws if its writer has died, or is making another call.
+  /// Waits for a note, which is read only once. Throws if its writer has died, has left the call, or is making another.
   Post read(int writer, std::uint32_t step) {
     const Note& note = lanes_[writer].notes[slot(call_ + step)];
     await(writer, note.stamp, call_ + step);
+    if (note.stamp.load(std::memory_order_relaxed) != call_ + step) [[unlikely]] {
+      throw_left(writer);
+    }
     const Note::Label label = note.label;
     const bool within = label.offset == Note::within;
     if (!within && label.offset % ring_size >= ring_room_) trays_.push_back(label.offset);
@@ -97,6 +102,10 @@ class Board : public Listed<> {
     }
     const std::byte* payload = within ? note.payload.data() : rings_ + label.offset;
     return {label.size, payload + cell_of(rank_, writer) * label.stride, label.lent != 0};
+  }
+
+  bool has_posted(int writer) const noexcept {
+    return lanes_[writer].notes[slot(call_)].stamp.load(std::memory_order_acquire) == call_;
   }
 
   /// The place of a reader's part in a payload, which has none for its writer.
@@ -113,35 +122,45 @@ class Board : public Listed<> {
     if (is_before(released_, call_)) released_ = call_;
   }
 
-  /// A whole call for just two ranks and the `size` bytes of a token. Returns the other's; or nothing if the two
-  /// disagree, and then both make the call in the ordinary way.
-  std::optional<std::uint64_t> trade(std::uint64_t payload, std::uint16_t size) {
-    const std::uint32_t turn = ++turn_;
-    Token& own = header_.tokens[turn % 2][rank_];
-    const Token& other = header_.tokens[turn % 2][rank_ ^ 1];
+  /// A whole call for just two ranks and the `size` bytes of a token, which are none in a barrier. Returns the other's;
+  /// or nothing if the two disagree, and then both make the call in the ordinary way.
+  std::optional<std::uint64_t> trade(std::uint64_t payload, std::uint8_t size) {
+    Token& own = header_.tokens[parity_][rank_];
+    const Token& other = header_.tokens[parity_][rank_ ^ 1];
     const std::atomic<Stamp>& note = lanes_[rank_ ^ 1].notes[slot(call_)].stamp;
-    const auto has_token = [&other, turn] { return other.turn.load(std::memory_order_acquire) == turn; };
+    const std::uint64_t mark = turn_ << CHAR_BIT | size;
     own.payload = payload;
-    own.size = size;
-    own.purpose = purpose_;
-    own.turn.store(turn, std::memory_order_release);
+    own.mark.store(mark, std::memory_order_release);
     wake_sleepers();
-    await(rank_ ^ 1, spins_ / loads_per_pause, [has_token, &note, call = call_] {
-      if (has_token()) return true;
+    await(rank_ ^ 1, spins_ / loads_per_pause, [&other, &note, turn = turn_, call = call_] {
+      if (other.mark.load(std::memory_order_acquire) >> CHAR_BIT == turn) return true;
       pause();  // each look takes the line from the rank that is trying to write to it
       return has_reached(note, call);
     });
-    if (has_token())
-      return other.size == size && other.purpose == purpose_ ? std::optional(other.payload) : std::nullopt;
-    own.turn.store(--turn_ - 1, std::memory_order_relaxed);
-    return std::nullopt;
+    if (other.mark.load(std::memory_order_acquire) != mark) return std::nullopt;
+    ++turn_;
+    parity_ ^= 1;
+    return other.payload;
+  }
+
+  /// A whole call in which this rank gives and takes nothing. Once in a long while it posts a note all the same, so
+  /// that no stamp grows old enough to pass for a future one.
+  void sit_out() {
+    if (call_ - posted_[slot(call_)] > oldest_note) [[unlikely]] {
+      reserve(0, 0);
+      publish(0, 0, 0);
+    }
+    finish_call();
   }
 
   void finish_step(std::uint32_t step) noexcept { finish_before(call_ + step + 1); }
   void finish_reading() noexcept { finish_before(last_step()); }
   /// Waits until a rank reads no more in this call.
   void await_reader(int reader) { await(reader, lanes_[reader].finished, last_step()); }
-  void finish_call() noexcept { finish_before(call_ += one_call); }
+  void finish_call() noexcept {
+    ++turn_;
+    finish_before(call_ += one_call);
+  }
 
   // For the porter. Between them, whoever can end this rank's wait rings its bell.
   void announce_sleep() noexcept;
@@ -159,6 +178,7 @@ class Board : public Listed<> {
   static std::size_t slot(Stamp stamp) noexcept { return (stamp / one_call * 17 + stamp) % notes_per_lane; }
   Stamp last_step() const noexcept { return call_ + one_call - 1; }
 
+  static constexpr Stamp oldest_note = 65'536 * one_call;
   static constexpr unsigned loads_per_pause = 16;
   static void pause() noexcept {
 #ifdef __x86_64__
@@ -170,26 +190,28 @@ class Board : public Listed<> {
     return !is_before(word.load(std::memory_order_acquire), due);
   }
 
-  /// Waits for something that only `writer` can make true.
+  /// Waits for something that only `writer` can make true. Returns false if it leaves the call instead.
   template <class Predicate>
-  void await(int writer, unsigned spins, Predicate done) {
+  bool await(int writer, unsigned spins, Predicate done) {
     for (; !done(); --spins) {
       if (spins == 0) {
         const Predicate copy = done;  // so that the loop keeps its registers
         return await_patiently(writer, std::cref(copy));
       }
     }
+    return true;
   }
   void await(int writer, const std::atomic<Stamp>& word, Stamp due) {
-    await(writer, spins_, [&word, due] { return has_reached(word, due); });
+    if (!await(writer, spins_, [&word, due] { return has_reached(word, due); })) throw_left(writer);
   }
-  void await_patiently(int writer, const std::function<bool()>& done);
+  bool await_patiently(int writer, const std::function<bool()>& done);
   void take_turns(std::uint32_t step) noexcept;
   void await_release(Stamp stamp);
   void end_leases() noexcept {
     while (!leases_.empty() && is_before(leases_.front().stamp, released_)) leases_.pop_front();
   }
   std::uint32_t find_room(Stamp stamp, std::size_t size);
+  [[noreturn]] static void throw_left(int writer);
   [[noreturn]] static void throw_other_purpose(int writer);
 
   void finish_before(Stamp stamp) noexcept {
@@ -216,7 +238,8 @@ class Board : public Listed<> {
 
   Stamp call_ = one_call;
   Stamp released_ = one_call;  // no rank has any use for notes from before this
-  std::uint32_t turn_ = 0;     // of the last trade
+  std::uint64_t turn_ = 1;     // counts trades as well as calls
+  unsigned parity_ = 0;        // of the number of trades
   std::uint32_t offset_ = 0;   // of the payload that is reserved
   Purpose purpose_ = 0;
   std::array<Stamp, notes_per_lane> posted_{};

@@ -66,15 +66,13 @@ struct Lane {
 
 /// A few bytes that one of just two ranks trades with the other.
 struct Token {
-  std::atomic<std::uint32_t> turn;  ///< Written last.
-  std::uint16_t size;
-  Purpose purpose;
+  std::atomic<std::uint64_t> mark;  ///< The number of the turn, above a byte for the size. Written last.
   std::uint64_t payload;
 };
 
 struct Header {
   alignas(apart) std::atomic<std::uint32_t> sleepers;
-  /// By the parity of the turn, and by rank. They share a line, so the rank that comes last finds the other's token in
+  /// By the parity of the trade, and by rank. They share a line, so the rank that comes last finds the other's token in
   /// the fetch that lets it write its own.
   alignas(apart) std::array<std::array<Token, 2>, 2> tokens;
 };

@@ -81,16 +81,14 @@ class SharedShortcut final : public Shortcut {
   SharedShortcut(std::shared_ptr<Commons> commons, Collectives& collectives, const Team& team) noexcept
       : commons_(std::move(commons)), collectives_(collectives), team_(team), next_try_(commons_->after_calls) {}
 
-  bool run(const Call& call) override {
-    if (membership_ == nullptr) [[unlikely]] {
-      if (calls_++ != next_try_ || !set_up()) return false;
-    }
-    return membership_->streams.run(call);
-  }
+  bool run(const Call& call) override { return has_memory_for_next_call() && membership_->streams.run(call); }
+  bool sit_out(const Call& call) override { return has_memory_for_next_call() && membership_->streams.sit_out(call); }
 
  private:
   /// Memory that was short may have been freed since, so a communicator tries again, ever more rarely.
   static constexpr std::uint64_t patience = 64;
+
+  bool has_memory_for_next_call() { return membership_ != nullptr || (calls_++ == next_try_ && set_up()); }
 
   /// Collective, and gives the same answer on every member.
   [[gnu::noinline]] bool set_up() {

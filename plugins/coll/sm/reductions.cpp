@@ -131,7 +131,7 @@ bool Streams::reduce_by_trade(const Call& call) {
   auto* bytes = reinterpret_cast<std::byte*>(operands.data());
   std::uint64_t own = 0;
   copy_bytes(reinterpret_cast<std::byte*>(&own), mine.base, std::min(size, sizeof own));
-  const std::optional<std::uint64_t> theirs = board_.trade(own, static_cast<std::uint16_t>(size));
+  const std::optional<std::uint64_t> theirs = board_.trade(own, static_cast<std::uint8_t>(size));
   if (!theirs) return false;
   operands[rank_] = own;
   operands[rank_ ^ 1] = *theirs;

@@ -2,6 +2,8 @@
 #include <optional>
 #include <utility>
 
+#include <weft/collective/empty_calls.hpp>
+
 #include "streams.hpp"
 
 namespace weft::collective::sm {
@@ -25,7 +27,23 @@ Purpose purpose_of(const Call& call) noexcept {
 
 }  // namespace
 
+bool Streams::takes(const Call& call) const noexcept {
+  using enum Collective;
+  const Collective what = call.what;
+  if (what == reduce || what == allreduce || what == reduce_scatter) return can_reduce(*call.send.first().type);
+  return what != scan && what != exscan && what != neighbour_allgather && what != neighbour_alltoall;
+}
+
+bool Streams::sit_out(const Call& call) {
+  if (!takes(call)) return false;
+  board_.set_purpose(purpose_of(call));
+  board_.sit_out();
+  return true;
+}
+
 bool Streams::run(const Call& call) {
+  if (!takes(call)) return false;
+  is_sparse_ = is_sparse(call.what);
   board_.set_purpose(purpose_of(call));
   is_mutual_ = !has_root(call.what);
   const Audience varied = size_ == 2 ? Audience::equal : Audience::varied;  // one reader has no other to differ from
@@ -54,11 +72,9 @@ bool Streams::run(const Call& call) {
       break;
     case Collective::reduce:
     case Collective::allreduce:
-      if (!can_reduce(*call.send.first().type)) return false;
       reduce(call, call.what == Collective::reduce ? call.root : everyone);
       break;
     case Collective::reduce_scatter:
-      if (!can_reduce(*call.send.first().type)) return false;
       reduce_scatter(call);
       break;
     default:
@@ -66,7 +82,6 @@ bool Streams::run(const Call& call) {
   }
   scratch_.clear();
   borrower_.clear();
-  progress::flush();
   return true;
 }
 
@@ -97,7 +112,7 @@ void Streams::gather(const Giving& giving, const Buffer& mine, const Blocks& all
 }
 
 // A root reads nothing, so two ranks that each named themselves would never know. A new root therefore checks that the
-// last one agrees, which is seldom behind.
+// last one agrees, if that has come so far.
 void Streams::spread(const Call& call, Audience audience) {
   const int root = call.root;
   const int witness = std::exchange(last_source_, root);
@@ -108,7 +123,7 @@ void Streams::spread(const Call& call, Audience audience) {
   Giving giving = give(audience, call.send);
   if (audience != Audience::common) giving.lend_to(everyone);
   giving.post_through(1);
-  if (witness != root) board_.read(witness, 0);
+  if (witness != root && board_.has_posted(witness)) board_.read(witness, 0);
   giving.post_rest();
   const bool fits = audience == Audience::common || copy_block(call.send[root], mine);
   giving.finish();
@@ -133,13 +148,11 @@ void Streams::move(Giving giving, Audience audience, const Writers& writers, Pla
   const Turn turn(board_);
   const std::size_t label = audience == Audience::varied ? Cut::label_size : 0;
   const bool from_all = writers.end - writers.first == size_;
-  // In a sparse all-to-all, a rank waits only for those that it expects something from.
-  const bool sparse = from_all && audience == Audience::varied;
   std::optional<int> overlong;
 
   giving.post_through(1);
   if (from_all && !copy_block(writers.own, place(rank_))) overlong = rank_;
-  if (from_all && !sparse) board_.await_all(0);
+  if (from_all && !is_sparse_) board_.await_all(0);
   for (std::uint32_t step = 0;; board_.finish_step(step++)) {
     giving.post_through(step + 1);
     bool more = false;
@@ -147,7 +160,7 @@ void Streams::move(Giving giving, Audience audience, const Writers& writers, Pla
       if (writer == rank_ || (step > 0 && has_more_[writer] == 0)) continue;
       has_more_[writer] = 0;
       const Buffer block = place(writer);
-      if (sparse && block.size() == 0) continue;
+      if (is_sparse_ && block.size() == 0) continue;
       const Board::Post post = board_.read(writer, step);
       if (post.lent) {
         const Bytes lent = borrower_.borrow(post.payload);

@@ -28,6 +28,7 @@ class Streams {
 
   /// Returns false for a call that is better left to messages.
   bool run(const Call& call);
+  bool sit_out(const Call& call);
 
  private:
   /// The ranks that this one reads from.
@@ -37,6 +38,7 @@ class Streams {
     Buffer own{};  ///< What this rank gives itself, if they are all the ranks.
   };
 
+  bool takes(const Call& call) const noexcept;
   void barrier();
   /// A broadcast or a scatter.
   void spread(const Call& call, Cut::Audience audience);
@@ -69,6 +71,7 @@ class Streams {
   std::vector<Board::Post> pieces_;     // each writer's in this step of a reduction
   std::vector<Buffer> shares_;
   bool is_mutual_ = false;  // of the present call
+  bool is_sparse_ = false;  // likewise
   int last_source_ = 0;     // the root of the last broadcast or scatter
   Borrower borrower_;
   Scratch scratch_;
