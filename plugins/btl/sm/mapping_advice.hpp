@@ -35,7 +35,8 @@ class MappingAdvice {
   void before_reading(Bytes mapped) noexcept {
     const std::uint8_t misses = own_misses_.load(std::memory_order_relaxed);
     if (mapped.size() <= tried_byte || (misses == 0 && ++reads_ % reads_per_try != 0)) return;
-    const std::uint8_t now = is_cached(mapped[tried_byte], mapped.size()) ? 0 : std::min<std::uint8_t>(misses + 1, most_misses);
+    const std::uint8_t now =
+        is_cached(mapped[tried_byte], mapped.size()) ? 0 : std::min<std::uint8_t>(misses + 1, most_misses);
     if (now != misses) own_misses_.store(now, std::memory_order_relaxed);
   }
 

@@ -86,7 +86,8 @@ Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
     size = std::min(size, max_record_lines * line_size - prefix);  // slower, but no peer waits for another
   }
   if (!has_room(lines_for(prefix + size))) return refuse();
-  if (rhythm_.burst() == 0) prefetch_short<Use::writing>({reinterpret_cast<std::byte*>(&writer_.next()), prefix + size});
+  if (rhythm_.burst() == 0)
+    prefetch_short<Use::writing>({reinterpret_cast<std::byte*>(&writer_.next()), prefix + size});
   return offer(prefix + size, header_size, size);
 }
 

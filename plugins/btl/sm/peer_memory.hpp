@@ -16,7 +16,8 @@ namespace weft::btl::sm {
 /// Reaches into one peer's buffers: by a mapping if they came from MPI_Alloc_mem, and otherwise through the kernel.
 class PeerMemory {
  public:
-  PeerMemory(std::int32_t process, bool kernel_copy, MappingAdvice advice) noexcept : process_(process), kernel_copy_(kernel_copy), advice_(advice) {}
+  PeerMemory(std::int32_t process, bool kernel_copy, MappingAdvice advice) noexcept
+      : process_(process), kernel_copy_(kernel_copy), advice_(advice) {}
 
   std::unique_ptr<Exposure> expose(WritableBytes memory) {
     const std::optional<host::HeapPlace> place = host::locate_shared(memory);

@@ -51,7 +51,7 @@ class Shuttles {
     bool is_readers;
   };
 
-  /// A path takes a share of what is left, so that the first busy one leaves some for the others.
+  /// By either end, as follows from add_one().
   static constexpr std::size_t most_added = shuttles / 3;
   /// A few messages at start-up are not worth fresh pages.
   static constexpr std::size_t answers_before_first = 3;
@@ -66,6 +66,7 @@ class Shuttles {
     if (best != count_ - 1) std::swap(held_[best], held_[count_ - 1]);
   }
 
+  /// A path stops at half of what is left, so that the first busy one leaves some for the others.
   bool add_one() noexcept {
     if (unanswered_ == 0 || 2 * added_ >= unused_) return false;
     if (++answers_ <= answers_before_first) {

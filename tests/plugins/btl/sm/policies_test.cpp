@@ -1,0 +1,83 @@
+#include <set>
+
+#include <gtest/gtest.h>
+
+#include "mapping_advice.hpp"
+#include "rhythm.hpp"
+#include "shuttle.hpp"
+
+namespace weft::btl::sm {
+namespace {
+
+/// Answers payloads from the pool until the path has added all the shuttles that it may, and gives their offsets.
+std::set<std::size_t> earn_all(Shuttles& path) {
+  std::set<std::size_t> offsets;
+  for (std::size_t answer = 0; answer < 2 * shuttles; ++answer) {
+    path.read_from_pool(shuttle_size);
+    if (const auto room = path.room(shuttle_size)) {
+      offsets.insert(room->first.offset);
+      path.fill(shuttle_size, true);
+    }
+  }
+  return offsets;
+}
+
+TEST(Shuttles, OneWayTrafficGetsNone) {
+  std::size_t unused = shuttles;
+  Shuttles path(unused);
+  for (int message = 0; message < 100; ++message) EXPECT_FALSE(path.room(shuttle_size));
+}
+
+TEST(Shuttles, ManyPathsShareThemWithoutOverlap) {
+  std::size_t unused = shuttles;
+  std::set<std::size_t> all;
+  for (int peer = 0; peer < 20; ++peer) {
+    Shuttles path(unused);
+    const std::set<std::size_t> offsets = earn_all(path);
+    EXPECT_LE(offsets.size(), shuttles / 3);
+    for (const std::size_t offset : offsets) EXPECT_TRUE(all.insert(offset).second);
+  }
+  ASSERT_EQ(all.size(), shuttles);
+  EXPECT_EQ(*all.begin(), pool_size);
+  EXPECT_EQ(*all.rbegin() + shuttle_size, payloads_size);
+}
+
+TEST(Shuttles, APieceGoesWhereAsMuchWasJustRead) {
+  std::size_t unused = 0;
+  Shuttles path(unused);
+  path.take({pool_size, true}, shuttle_size);
+  path.take({pool_size + shuttle_size, true}, 4_KiB);
+  EXPECT_EQ(path.room(1_MiB).value().first.offset, pool_size);
+  EXPECT_EQ(path.room(5_KiB).value().first.offset, pool_size + shuttle_size);
+}
+
+TEST(Rhythm, PiecesAreSmallOnlyForAReaderThatWaits) {
+  Rhythm rhythm;
+  EXPECT_LT(rhythm.piece_for(chunk_size), chunk_size);
+  for (const bool crossed : {true, false}) {
+    rhythm.wrote_long(chunk_size, true);
+    EXPECT_EQ(rhythm.piece_for(chunk_size), chunk_size);
+    rhythm.began_reading();
+    rhythm.read_long(chunk_size, crossed);
+    EXPECT_EQ(rhythm.piece_for(chunk_size) == chunk_size, crossed);
+  }
+}
+
+TEST(MappingAdvice, MissesMakeMappingRareButNeverEndIt) {
+  std::atomic<std::uint8_t> peers_misses = 0;
+  std::atomic<std::uint8_t> own_misses = 0;
+  MappingAdvice advice(peers_misses, own_misses);
+  const auto mapped_of_1024 = [&](std::uint8_t misses, std::size_t size) {
+    peers_misses = misses;
+    int mapped = 0;
+    for (int message = 0; message < 1024; ++message) mapped += advice.favours_mapping(size) ? 1 : 0;
+    return mapped;
+  };
+  EXPECT_EQ(mapped_of_1024(1, 1_MiB), 1024);
+  EXPECT_EQ(mapped_of_1024(3, 1_MiB), 128);
+  EXPECT_EQ(mapped_of_1024(255, 1_MiB), 2);
+  EXPECT_EQ(mapped_of_1024(255, 64_MiB), 1024);
+}
+
+}  // namespace
+}  // namespace weft::btl::sm
