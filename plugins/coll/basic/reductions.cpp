@@ -62,9 +62,12 @@ class Planner::Partial {
     const std::size_t kept = upper ? offset + count / 2 : offset;
     const std::size_t given = upper ? offset : offset + kept_count;
 
+    // Operands arrive in the result while it has room, which leaves less memory to pass through the caches.
+    if (is_result_vacant()) incoming_ = slice(result_, kept, kept_count);
     planner_.receive(incoming(kept_count), partner);
     planner_.send(slice(value_, given, count - kept_count), partner);
     absorb(partner, kept, kept_count);
+    if (distance == 1) incoming_ = slice(result_, given, count - kept_count);
     if (!halve(2 * distance, kept, kept_count)) return false;
     if (takes(distance)) planner_.receive(slice(result_, given, count - kept_count), partner);
     if (gives(distance)) planner_.send(slice(result_, kept, kept_count), partner);
@@ -79,6 +82,11 @@ class Planner::Partial {
   bool is_on_side_of_root(int distance) const noexcept { return ((leaf_ ^ tree_.leaf_of(root_)) & distance) == 0; }
   bool gives(int distance) const noexcept { return root_ == everyone || !is_on_side_of_root(distance); }
   bool takes(int distance) const noexcept { return root_ == everyone || is_on_side_of_root(distance); }
+
+  /// A program's function would overwrite this rank's own operand, if the other lay where the result goes.
+  bool is_result_vacant() const noexcept {
+    return result_.type != nullptr && result_.base != value_.base && !schedule_.calls_program();
+  }
 
   /// Room for a partner's operand. No call asks for more than the first.
   Buffer incoming(std::size_t count) {
