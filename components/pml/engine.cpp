@@ -186,6 +186,7 @@ const MpiError* Engine::failure_of(Peer peer) const noexcept {
 }
 
 const MpiError* Engine::failure_on(const Context& context, Peer peer) const {
+  if (lost_.empty()) return nullptr;
   if (peer != any_source) return failure_of(peer);
   const auto is_member = [&](const Remote* lost) { return context.peers().rank_of(lost->peer) != undefined; };
   const auto found = std::ranges::find_if(lost_, is_member);

@@ -24,7 +24,7 @@ namespace {
 /// The limit that the timer is running for; `forever` if it is not.
 constinit std::atomic<Clock::duration> armed_for = Source::forever;
 
-constinit thread_local bool is_helper = false;
+constinit thread_local bool is_helper [[gnu::tls_model("initial-exec")]] = false;
 
 /// Asks the scheduler for short turns, which lets this thread cut in on a program that computes on the same core.
 void ask_for_short_turns() noexcept {

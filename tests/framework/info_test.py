@@ -99,7 +99,7 @@ class Info(unittest.TestCase):
             self.info("--config", self.write(self.scratch / "job.yaml", text), "--get", "btl_tcp_eager_limit")
             for text in re.findall(r"```yaml(.*?)```", page, re.DOTALL)
         ]
-        self.assertEqual(limits, ["1048576\n", "262144\n"])
+        self.assertEqual(limits, ["2097152\n", "262144\n"])
 
     def test_accepts_every_example(self) -> None:
         in_tree = [(folder.parent.name, folder.name) for folder in ROOT.glob("plugins/*/*/")]

@@ -8,8 +8,8 @@
 
 namespace weft::api {
 
-inline void send_and_receive(const Buffer& out, const pml::Route& to, const Buffer& in, const pml::Route& from,
-                             MPI_Status* status) {
+[[gnu::always_inline]] inline void send_and_receive(const Buffer& out, const pml::Route& to, const Buffer& in,
+                                                    const pml::Route& from, MPI_Status* status) {
   Request* sending = pml::isend(out, to, pml::Kind::standard_send, pml::Sender::waits);
   Request& receiving = pml::ireceive(in, from);
   if (sending != nullptr) [[unlikely]] {

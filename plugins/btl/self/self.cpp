@@ -23,28 +23,30 @@ class Loop final : public Path {
 
   Room reserve(std::size_t header_size, std::size_t payload_size) override {
     if (blocks_.in_use() > queue_limit) return {Outcome::retry};
-    reserved_ = make(header_size, std::min(payload_size, piece_size));
-    return {Outcome::done, reserved_.block.bytes().data(), reserved_.block.bytes().subspan(header_size)};
+    const WritableBytes bytes = add(header_size, std::min(payload_size, piece_size)).block.bytes();
+    return {Outcome::done, bytes.data(), bytes.subspan(header_size)};
   }
 
-  void commit() override { queue_.push_back(std::move(reserved_)); }
+  void commit() override { ++committed_; }
 
   Outcome send(Bytes header, Bytes payload, Completion& sent) override {
     if (blocks_.in_use() > queue_limit) return Outcome::retry;
-    Fragment& fragment = queue_.emplace_back(make(header.size(), 0));
+    Fragment& fragment = add(header.size(), 0);
     copy_bytes(fragment.block.bytes().data(), header.data(), header.size());
     fragment.payload = payload;
     fragment.sent = &sent;
+    commit();
     return Outcome::posted;
   }
 
-  bool empty() const noexcept { return queue_.empty(); }
+  bool empty() const noexcept { return committed_ == 0; }
 
   std::size_t deliver(Peer rank, Receiver& receiver) {
-    const std::size_t count = queue_.size();
+    const std::size_t count = committed_;
     for (std::size_t i = 0; i < count; ++i) {
       const Fragment fragment = std::move(queue_.front());
       queue_.pop_front();
+      --committed_;
       receiver.arrived(rank, fragment.block.bytes().first(fragment.header_size), fragment.payload);
       if (fragment.sent != nullptr) fragment.sent->completed(true);
     }
@@ -53,8 +55,13 @@ class Loop final : public Path {
 
  private:
   struct Fragment {
+    Fragment(BlockCache& blocks, std::size_t header_bytes, std::size_t payload_size)
+        : block(blocks, header_bytes + payload_size),
+          header_size(header_bytes),
+          payload(block.bytes().subspan(header_size)) {}
+
     BlockCache::Block block;
-    std::size_t header_size = 0;
+    std::size_t header_size;
     Bytes payload;
     Completion* sent = nullptr;
   };
@@ -63,14 +70,13 @@ class Loop final : public Path {
   static constexpr std::size_t queue_limit = 256_KiB;
   static constexpr std::size_t piece_size = 32_KiB - max_header_size;
 
-  Fragment make(std::size_t header_size, std::size_t payload_size) {
-    BlockCache::Block block(blocks_, header_size + payload_size);
-    const Bytes payload = block.bytes().subspan(header_size);
-    return {std::move(block), header_size, payload};
+  Fragment& add(std::size_t header_size, std::size_t payload_size) {
+    if (queue_.size() > committed_) queue_.pop_back();  // room that has lapsed
+    return queue_.emplace_back(blocks_, header_size, payload_size);
   }
 
   BlockCache blocks_;
-  Fragment reserved_;
+  std::size_t committed_ = 0;  // all but a last one that is only reserved
   std::deque<Fragment> queue_;
 };
 
