@@ -42,7 +42,9 @@ Neighbourhood Neighbourhood::of_this_process() {
 }
 
 bool has_ended(std::int32_t process, std::chrono::milliseconds patience) noexcept {
-  const Descriptor watched = open_process(process);
+  static constinit bool can_open = true;  // Valgrind may lack the call, and complains of every try
+  const Descriptor watched = can_open ? open_process(process) : Descriptor();
+  can_open = can_open && (watched || errno != ENOSYS);
   if (!watched) return kill(process, 0) != 0 && errno == ESRCH;
   pollfd ending{watched.get(), POLLIN};
   return poll(&ending, 1, static_cast<int>(patience.count())) > 0;

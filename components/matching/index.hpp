@@ -18,6 +18,10 @@ struct IndexLinks {
   Entry* older;
 };
 
+struct Always {
+  bool operator()(const auto& /*entry*/) const noexcept { return true; }
+};
+
 /// Finds the oldest entry with a given key in constant time, however many share it. Owns no entry.
 /// `Access` gives an entry's `key(entry)` and `links(entry)`.
 template <class Entry, class Access>
@@ -47,12 +51,14 @@ class Index {
 
   void erase(Entry& entry) noexcept { unlink(*place_of(access_.key(entry)), entry); }
 
-  /// oldest() and erase() in one look-up.
-  Entry* take_oldest(Envelope key) noexcept {
+  /// oldest() and erase() in one look-up. If the oldest does not suit, none is taken.
+  template <class Test = Always>
+  Entry* take_oldest(Envelope key, Test suits = {}) noexcept {
     if (empty()) return nullptr;
     Entry*& first = *place_of(key);
     Entry* taken = first;
-    if (taken != nullptr) unlink(first, *taken);
+    if (taken == nullptr || !suits(*taken)) return nullptr;
+    unlink(first, *taken);
     return taken;
   }
 

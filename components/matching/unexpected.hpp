@@ -47,14 +47,16 @@ class UnexpectedQueue {
     unlist(message);
   }
 
-  /// find() and erase() in one look-up.
-  Unexpected* take(Envelope pattern) {
-    if (Unexpected* message = shape_of(pattern) == 0 ? exact_.index.take_oldest(pattern) : nullptr) {
+  /// find() and erase() in one look-up. If the oldest does not suit, none is taken.
+  template <class Test = Always>
+  Unexpected* take(Envelope pattern, Test suits = {}) {
+    if (Unexpected* message = shape_of(pattern) == 0 ? exact_.index.take_oldest(pattern, suits) : nullptr) {
       unlist(*message);
       return message;
     }
     Unexpected* message = find(pattern);
-    if (message != nullptr) erase(*message);
+    if (message == nullptr || !suits(*message)) return nullptr;
+    erase(*message);
     return message;
   }
 

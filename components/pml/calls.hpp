@@ -85,7 +85,7 @@ inline Request& ireceive(const Buffer& buffer, const Route& from) {
 }
 
 /// Waits for a request, retires it, and throws its failure if it has one. `status` is filled in either way.
-inline void finish(Request& request, Status* status = nullptr) {
+[[gnu::always_inline]] inline void finish(Request& request, Status* status = nullptr) {
   [[noreturn]] void retire_and_throw(Request&);
   request.wait();
   if (status != nullptr) *status = request.status;
@@ -100,6 +100,15 @@ inline void finish(Request& request, Status* status = nullptr) {
     finish(*request);
   }
   progress::flush();
+}
+
+/// A blocking receive of a message that has come already. False if there is none that can be had so simply.
+[[gnu::always_inline]] inline bool try_receive(const Buffer& buffer, const Route& from, Status& status) {
+  if (!buffer.contiguous() || !selected->try_receive(from.incoming(), {buffer.data(), buffer.size()}, status)) {
+    return false;
+  }
+  progress::flush();
+  return true;
 }
 
 inline void receive(const Buffer& buffer, const Route& from, Status* status = nullptr) {

@@ -27,6 +27,10 @@ Engine::~Engine() = default;
 
 void Engine::disconnect() noexcept { remotes_.clear(); }
 
+bool Engine::try_receive(Envelope pattern, WritableBytes into, request::Status& status) {
+  return inbox_.may_receive_at_once() && inbox_.try_receive(pattern, into, status);
+}
+
 void Engine::receive(Request& request) {
   inbox_.is_quiet() && lost_.empty() && request.buffer().size() <= bulk_size ? inbox_.post(request)
                                                                              : receive_or_post(request);

@@ -22,6 +22,7 @@ struct EngineOptions {
 /// link, and holds the few calls that have to be compiled together with one.
 class Engine : public Pml {
  public:
+  bool try_receive(Envelope pattern, WritableBytes into, request::Status& status) final;
   void receive(Request& request) final;
   void cancel(Request& request) final;
   void detach(Request& request) final;

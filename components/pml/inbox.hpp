@@ -30,6 +30,19 @@ class Inbox {
     if (message != nullptr) hand_over(static_cast<Arrival&>(*message), request);
     return message != nullptr;
   }
+  bool try_receive(Envelope pattern, WritableBytes into, request::Status& status) {
+    const auto is_here_and_fits = [&](const matching::Unexpected& message) {
+      const auto& arrival = static_cast<const Arrival&>(message);
+      return arrival.rest == nullptr && arrival.size <= into.size();
+    };
+    auto* arrival = static_cast<Arrival*>(unexpected_.take(pattern, is_here_and_fits));
+    if (arrival == nullptr) return false;
+    status = arrival->status();
+    copy_bytes(into.data(), arrival->payload(), arrival->size);
+    discard(*arrival);
+    return true;
+  }
+  bool may_receive_at_once() const noexcept { return !unexpected_.empty() && tap_ == nullptr; }
   /// Whether try_receive() would have nothing to do.
   bool is_quiet() const noexcept { return unexpected_.empty() && tap_ == nullptr; }
   void post(Request& request) noexcept {

@@ -20,6 +20,11 @@ std::int64_t cost_of(const Outgoing& send) noexcept {
   return static_cast<std::int64_t>(wire::cost_of(send.flags, send.data.size(), send.end));
 }
 
+/// Copying is worth it only once the wait has cost several times as much.
+Clock::duration patience_for(const Outgoing& send) noexcept {
+  return receiver_patience + std::chrono::nanoseconds(send.data.size());
+}
+
 bool can_relieve(const Remote& remote) noexcept { return !remote.queue.empty() && !remote.queue.back().relieved; }
 
 void keep_in(Outgoing& send, WritableBytes memory) noexcept {
@@ -153,7 +158,7 @@ std::size_t Outbox::poll() {
     if (emitted == 0 && can_relieve(remote)) {
       const Clock::time_point now = Clock::now();
       if (!remote.blocked_since) remote.blocked_since = now;
-      if (now - *remote.blocked_since >= receiver_patience) {
+      if (now - *remote.blocked_since >= patience_for(remote.queue.back())) {
         relieve(remote);
         ++events;
       }

@@ -30,6 +30,8 @@ class Pml : public btl::Receiver, public progress::Source {
   /// Sends a standard-mode message without a request if that can be done at once; otherwise does nothing.
   virtual bool try_send(Peer to, const Envelope& envelope, Bytes payload) = 0;
   virtual void send(Request& request) = 0;
+  /// Receives a message without a request if all of it is here and fits; otherwise does nothing.
+  virtual bool try_receive(Envelope pattern, WritableBytes into, request::Status& status) = 0;
   virtual void receive(Request& request) = 0;
   /// Completes the request as cancelled, now or later, unless it is too late for that.
   virtual void cancel(Request& request) = 0;

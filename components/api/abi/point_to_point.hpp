@@ -8,6 +8,11 @@
 
 namespace weft::api {
 
+[[gnu::always_inline]] inline void receive(const Buffer& buffer, const pml::Route& from, MPI_Status* status) {
+  if (request::Status received; pml::try_receive(buffer, from, received)) return write_status(status, received);
+  await(pml::ireceive(buffer, from), status);
+}
+
 [[gnu::always_inline]] inline void send_and_receive(const Buffer& out, const pml::Route& to, const Buffer& in,
                                                     const pml::Route& from, MPI_Status* status) {
   Request* sending = pml::isend(out, to, pml::Kind::standard_send, pml::Sender::waits);

@@ -15,11 +15,11 @@ using progress::Clock;
 
 constexpr SizeParameter eager_limit{
     .name = "btl_tcp_eager_limit",
-    .default_value = 1_MiB,
+    .default_value = 512_KiB,
     .max = 1_GiB,
     .help =
         "Largest message sent before its receive is posted. Raising it saves a round trip and costs the receiver "
-        "memory. The default falls above 64 ranks, as far as 128KiB, and is 128KiB over several rails."};
+        "memory. The default falls above 128 ranks, as far as 128KiB, and is 128KiB over several rails."};
 constexpr ListParameter if_include{
     .name = "btl_tcp_if_include",
     .help = "The only interfaces to use, by name or subnet, such as eth0 or 10.1.0.0/16. By default, all that are up.",

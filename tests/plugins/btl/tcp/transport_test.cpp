@@ -107,10 +107,10 @@ class Tcp : public testing::Test {
 
 TEST_F(Tcp, TheEagerLimitFallsInALargeJobUnlessItIsSet) {
   const auto limit = [&] { return rig->link(0, 1).path.traits.eager_limit; };
-  EXPECT_EQ(limit(), 1_MiB);
-  start({}, 128);
   EXPECT_EQ(limit(), 512_KiB);
-  start({{"btl_tcp_eager_limit", "2MiB"}}, 128);
+  start({}, 256);
+  EXPECT_EQ(limit(), 256_KiB);
+  start({{"btl_tcp_eager_limit", "2MiB"}}, 256);
   EXPECT_EQ(limit(), 2_MiB);
 }
 
