@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import unittest
 from pathlib import Path
 
 from hosts import TwoHosts, bytes_sent, plug, shell, start_job
@@ -33,6 +34,7 @@ class Cramped(Case):
         self.assertEqual(result.lines, ring_lines(3, 3))
         self.assertIn("ulimit -f", result.errors)
 
+    @unittest.skipIf(os.environ.get("WEFT_SANITIZE"), "UBSan opens a pipe to check an object's type")
     def test_ranks_that_run_out_of_files_name_the_limit(self) -> None:
         result = run(MPIEXEC, "--mca", "btl", "self,tcp", "-n", 16, "prlimit", "--nofile=12", "./rank")
         self.assertNotEqual(result.status, 0)
