@@ -104,9 +104,9 @@ void Collectives::run_by_messages(const Team& team, const Call& call) {
   run_by_messages(team, call, unnumbered, Stage::across);
 }
 
-void Collectives::run_by_messages(const Team& team, const Call& call, Tags tags, Stage stage) {
+void Collectives::run_by_messages(const Team& team, const Call& call, Tags tags, Stage stage, bool lacks_data) {
   const LentSchedule schedule = Layer::State::running->plan(context_, team, call, tags, stage);
-  schedule->rewind();
+  schedule->rewind(lacks_data);
   while (const Request* awaited = schedule->advance()) {
     if (should_give_up(*schedule, context_)) break;
     awaited->wait();

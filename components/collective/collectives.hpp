@@ -61,7 +61,8 @@ class Collectives {
   void run_by_messages(const Team& team, const Call& call);
   /// Takes that place for a call that is run in stages. All members do so.
   Tags next_tags() noexcept { return {Tags::Numbering::in_order, calls_++}; }
-  void run_by_messages(const Team& team, const Call& call, Tags tags, Stage stage);
+  /// `lacks_data` says that an earlier stage failed to bring what this one would pass on.
+  void run_by_messages(const Team& team, const Call& call, Tags tags, Stage stage, bool lacks_data = false);
   /// The best that any plugin has for some of the members, or null.
   std::unique_ptr<Shortcut> shortcut_among(const Team& team);
 

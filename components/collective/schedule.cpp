@@ -40,6 +40,24 @@ Request& start(Kind kind, Context& context, const Buffer& data, int peer, int ta
   return request;
 }
 
+bool is_of_counts(const MpiError& error) noexcept {
+  return error.error_class() == ErrorClass::count || error.error_class() == ErrorClass::truncate;
+}
+
+// In place of data that it lacks, a rank sends a message of a size that cannot be right: empty, unless that is due.
+
+Buffer apology_for(const Buffer& data) noexcept {
+  static constexpr std::byte one{};
+  return Buffer::of_bytes(&one, data.size() == 0 ? 1 : 0);
+}
+
+bool is_apology(const Request& request) noexcept {
+  if (request.kind() != Kind::receive || request.is_cancelled()) return false;
+  const MpiError* error = request.failure();
+  return request.buffer().size() == 0 ? error != nullptr && is_of_counts(*error)
+                                      : error == nullptr && request.status.bytes == 0;
+}
+
 }  // namespace
 
 bool copy_block(const Buffer& from, const Buffer& to) noexcept {
@@ -49,8 +67,7 @@ bool copy_block(const Buffer& from, const Buffer& to) noexcept {
 
 // This rank gets one too, since its next stage may be a schedule of its own.
 void give_notice(Context& context, Tags tags, const MpiError& error) noexcept try {
-  const bool is_of_counts = error.error_class() == ErrorClass::count || error.error_class() == ErrorClass::truncate;
-  if (!is_of_counts || !tags.are_distinct() || errors_are_fatal(context)) return;
+  if (!is_of_counts(error) || !tags.are_distinct() || errors_are_fatal(context)) return;
   const auto tell = [&](const Group& group) {
     for (int rank = 0; rank < group.size(); ++rank) {
       start(Kind::standard_send, context, nothing(), group.world_rank(rank), tags.of_notice()).free();
@@ -74,10 +91,11 @@ void Schedule::open(Context& context, Tags tags, const Op* op) noexcept {
   tags_ = tags;
 }
 
-void Schedule::rewind() noexcept {
+void Schedule::rewind(bool lacks_data) noexcept {
   next_step_ = 0;
   failure_.reset();
   given_up_ = false;
+  lacks_data_ = lacks_data;
 }
 
 Request* Schedule::advance() noexcept {
@@ -91,8 +109,10 @@ Request* Schedule::advance() noexcept {
       take(step);
     } catch (const MpiError& error) {
       if (!failure_) failure_ = error;
+      lacks_data_ |= step.action != Action::send && !is_of_counts(error);
     } catch (const std::exception& error) {
       if (!failure_) failure_ = MpiError(ErrorClass::other, "{}", error.what());
+      lacks_data_ |= step.action != Action::send;
     }
   }
   return first_incomplete();
@@ -100,12 +120,12 @@ Request* Schedule::advance() noexcept {
 
 void Schedule::take(const Step& step) {
   if (step.action == Action::send) {
-    const Buffer& data = step.data;
+    const Buffer data = lacks_data_ ? apology_for(step.data) : step.data;
     const Envelope envelope = outgoing(*context_, tag_of(step.stage));
     if (data.contiguous() && pml::selected->try_send(step.peer, envelope, {data.data(), data.size()})) return;
-    post(Kind::standard_send, step);
+    post(Kind::standard_send, data, step);
   } else if (step.action == Action::receive) {
-    post(Kind::receive, step);
+    post(Kind::receive, step.data, step);
   } else if (step.action == Action::copy) {
     if (copy_block(step.source, step.data)) return;
     throw MpiError(ErrorClass::truncate, "this rank sends itself {} bytes and has room for {}", step.source.size(),
@@ -115,8 +135,8 @@ void Schedule::take(const Step& step) {
   }
 }
 
-void Schedule::post(Kind kind, const Step& step) {
-  posted_.push_back(&start(kind, *context_, step.data, step.peer, tag_of(step.stage)));
+void Schedule::post(Kind kind, const Buffer& data, const Step& step) {
+  posted_.push_back(&start(kind, *context_, data, step.peer, tag_of(step.stage)));
   posted_stage_ = step.stage;
 }
 
@@ -124,6 +144,9 @@ Request* Schedule::first_incomplete() noexcept {
   for (; retired_ < posted_.size(); ++retired_) {
     Request& request = *posted_[retired_];
     if (!request.is_complete()) return &request;
+    const MpiError* error = request.failure();
+    lacks_data_ |=
+        is_apology(request) || (request.kind() == Kind::receive && error != nullptr && !is_of_counts(*error));
     if (!failure_) note_outcome(request);
     request.retire();
   }
@@ -135,7 +158,11 @@ Request* Schedule::first_incomplete() noexcept {
 void Schedule::note_outcome(const Request& request) {
   const MpiError* error = request.failure();
   const std::size_t room = request.buffer().size();
-  if (error != nullptr && error->error_class() == ErrorClass::truncate) {
+  if (is_apology(request)) {
+    failure_ = MpiError(room == 0 ? ErrorClass::truncate : ErrorClass::count,
+                        "world rank {} could not pass on its data after an error, or the ranks' counts disagree",
+                        request.peer);
+  } else if (error != nullptr && error->error_class() == ErrorClass::truncate) {
     failure_ =
         MpiError(ErrorClass::truncate, "the ranks' counts disagree: world rank {} sent more than the {} bytes due",
                  request.peer, room);

@@ -23,7 +23,8 @@ void give_notice(Context& context, Tags tags, const MpiError& error) noexcept;
 /// One rank's part in one collective, as steps that are taken in order. A plugin writes it once; it is then run to its
 /// end by a blocking call, in the background by a nonblocking one, or again and again by a persistent one.
 ///
-/// A step that fails is noted and the rest still run, so that no other rank is left waiting.
+/// A step that fails is noted and the rest still run, so that no other rank is left waiting. Once data has failed to
+/// come, the ranks that this one would have passed it on to fail too.
 class Schedule : public Listed<> {
  public:
   // Writing. Peers are world ranks, and messages between two of them match in order. The last step is always a wait.
@@ -51,8 +52,8 @@ class Schedule : public Listed<> {
 
   /// Precedes the writing. The context outlives the runs.
   void open(Context& context, Tags tags, const Op* op) noexcept;
-  /// Precedes each run.
-  void rewind() noexcept;
+  /// Precedes each run, which may lack data from its start.
+  void rewind(bool lacks_data = false) noexcept;
   /// Takes steps until one has to wait, and returns what for. Null means that the run is over.
   request::Request* advance() noexcept;
   /// The first thing that went wrong in this run.
@@ -86,7 +87,7 @@ class Schedule : public Listed<> {
   }
 
   void take(const Step& step);
-  void post(request::Kind kind, const Step& step);
+  void post(request::Kind kind, const Buffer& data, const Step& step);
   int tag_of(Stage stage) const noexcept { return tags_.of(stage, ways_[static_cast<int>(stage)]); }
   const matching::Envelope* find_dispute() const;
   request::Request* first_incomplete() noexcept;
@@ -108,6 +109,7 @@ class Schedule : public Listed<> {
   Stage posted_stage_ = Stage::across;
   std::optional<MpiError> failure_;
   bool given_up_ = false;
+  bool lacks_data_ = false;
 };
 
 }  // namespace weft::collective

@@ -194,10 +194,13 @@ class ByHost final : public Shortcut {
     const Tags tags = collectives_.next_tags();
     std::optional<MpiError> failure;
     const auto run_stage = [&](Stage stage, const Team& team, const Call& part) {
+      const bool lacks_data = failure.has_value();
       try {
-        if (stage != Stage::across && within != nullptr && (is_empty ? within->sit_out(part) : within->run(part)))
+        if (stage != Stage::across && within != nullptr &&
+            (is_empty || lacks_data ? within->sit_out(part) : within->run(part))) {
           return;
-        if (!is_empty) collectives_.run_by_messages(team, part, tags, stage);
+        }
+        if (!is_empty) collectives_.run_by_messages(team, part, tags, stage, lacks_data);
       } catch (const MpiError& error) {
         if (errors_are_fatal(collectives_.context())) throw;
         if (stage == Stage::inward) give_notice(collectives_.context(), tags, error);

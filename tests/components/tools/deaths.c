@@ -1,6 +1,6 @@
-// `deaths WAY [return]`: rank 1 is killed, mostly before it has talked to anyone, and the others wait for it in
+// `deaths WAY [return [stay]]`: rank 1 is killed, mostly before it has talked to anyone, and the others wait for it in
 // that way. With `return`, errors are not fatal, and each says whether its wait and its MPI_Finalize failed for that
-// reason.
+// reason. With `stay`, each says only whether its wait failed, and never ends.
 
 #include <mpi.h>
 #include <signal.h>
@@ -33,6 +33,8 @@ static int wait_for_the_dead(void) {
   if (is("test")) return test_until_complete();
   if (is("iprobe")) return probe_until_found();
   if (is("bcast") || is("board")) return MPI_Bcast(&(int){0}, 1, MPI_INT, 1, MPI_COMM_WORLD);
+  if (is("allreduce")) return MPI_Allreduce(MPI_IN_PLACE, &(int){1}, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  if (is("barrier")) return MPI_Barrier(MPI_COMM_WORLD);
   if (is("finalize")) return MPI_Finalize();
   if (is("send")) return usleep(200000), MPI_Ssend(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
   return MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -70,6 +72,7 @@ int main(int argc, char** argv) {
   int waiting = 0;
   int ending = 0;
   MPI_Error_class(wait_for_the_dead(), &waiting);
+  if (argc > 3) printf("rank %d %s\n", rank, waiting == MPI_SUCCESS ? "succeeded" : "failed"), fflush(stdout), pause();
   MPI_Error_class(MPI_Finalize(), &ending);
   printf("rank %d: %d %d\n", rank, waiting == MPI_ERR_PROC_ABORTED, ending == MPI_ERR_PROC_ABORTED);
   return 0;

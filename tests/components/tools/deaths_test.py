@@ -52,6 +52,17 @@ class Deaths(Case):
             self.assertEqual(job.process.stdout.readline(), b"rank 0: 1 1\n")
             job.end()
 
+    def test_no_rank_takes_a_collective_for_done_that_lacks_the_dead_ranks_part(self) -> None:
+        ways = ("allreduce", "barrier", "bcast")
+        jobs = {way: start(way, "return", "stay", ranks=8, btl="self,sm") for way in ways}
+        for way, job in jobs.items():
+            with self.subTest(way):
+                assert job.process.stdout
+                lines = sorted(job.process.stdout.readline() for _ in range(7))
+                self.assertEqual(lines, [f"rank {rank} failed\n".encode() for rank in (0, *range(2, 8))])
+            job.process.terminate()
+            job.end()
+
 
 if __name__ == "__main__":
     if not shutil.which(HYDRA):
