@@ -128,6 +128,7 @@ void Channel::retire_oldest() {
 /// Lets go of a record once neither the peer nor a transport can need it.
 void Channel::release(Record& record) {
   if (record.in_window || record.holder != nullptr) return;
+  if (record.on_loan) loans_.erase(loans_.iterator_to(record));
   btl::Completion* user = record.user;
   const bool succeeded = record.acknowledged;
   stores_.records.recycle(record);

@@ -22,7 +22,7 @@ Channel::Channel(Stores& stores, const std::vector<std::vector<btl::Path*>>& pat
   const btl::Traits& best = rails_.front().path->traits;
   traits_ = {.eager_limit = best.eager_limit,
              .max_payload =
-                 best.in_place_from == btl::never ? copied_record_size : std::min(best.max_payload, max_record_size),
+                 best.in_place_from == btl::never ? copied_record_size : std::min(best.max_payload, bulk_record_size),
              .in_place_from = std::min(best.in_place_from, copied_record_size),
              .ordered = false};
 }
@@ -48,7 +48,8 @@ void Channel::failed(btl::Path& path, std::string_view reason) {
 std::size_t Channel::poll(Time now) {
   deadline_ = Time::max();
   if (given_up_) return 0;
-  const std::size_t events = transmit_queue();
+  std::size_t events = transmit_queue();
+  events += end_loans();
   for (Rail& rail : rails_) tend(rail, now);
 
   if (debt_.is_due(now)) signal(*last_heard_on_, Kind::ack, 0);

@@ -19,9 +19,11 @@
 namespace weft::pml::dr {
 
 class Channel;
+/// Tags the list of records whose eager payload is still read from the user's buffer.
+struct Loan;
 
 /// A fragment, kept until the peer has it.
-struct Record final : Listed<>, btl::Completion {
+struct Record final : Listed<>, Listed<Loan>, btl::Completion {
   explicit Record(Channel& owner) noexcept : channel(owner) {}
   void completed(bool succeeded) override;
 
@@ -40,6 +42,7 @@ struct Record final : Listed<>, btl::Completion {
   std::size_t sent = 0;    ///< Of a payload that goes in parts.
   Rail* holder = nullptr;  ///< The rail whose transport has yet to complete a send in place. There is only one.
   bool queued = false;
+  bool on_loan = false;
   bool resent = false;
   bool acknowledged = false;
   bool in_window = true;
@@ -116,6 +119,10 @@ class Channel : public Link {
 
   /// Copied records stay small enough for every transport to take whole as a rule.
   static constexpr std::size_t copied_record_size = 16_KiB;
+  /// Small enough for the peer to check one record while the next is on its way. With its headers it fills two of
+  /// the kernel's largest TCP segments, where a round size would start a third.
+  static constexpr std::size_t bulk_record_size = 127_KiB;
+  static_assert(bulk_record_size <= max_record_size);
 
   /// What one fragment from the peer says has arrived.
   struct Acknowledgement {
@@ -130,6 +137,7 @@ class Channel : public Link {
   bool has_room() const noexcept;
   Record& make_record(Traffic traffic, BlockCache::Block storage, std::size_t header_size, Bytes payload);
   void launch(Record& record);
+  std::size_t end_loans();
   std::size_t transmit_queue();
   bool transmit(Record& record);
   bool transmit_on(Rail& rail, Record& record);
@@ -165,7 +173,8 @@ class Channel : public Link {
   std::size_t window_size_ = 0;
   std::size_t held_ = 0;  // records that have left the window, but not a transport
   Sequence next_out_;
-  List<Record> queue_;  // waiting to be sent, or sent again
+  List<Record> queue_;        // waiting to be sent, or sent again
+  List<Record, Loan> loans_;  // the newest first
   BlockCache::Block reserved_;
 
   Intake intake_;

@@ -56,7 +56,12 @@ inline std::uint32_t crc32c(Bytes bytes, std::uint32_t state) noexcept {
 
 /// The part of a checksum that stays the same when a record is sent again.
 inline std::uint32_t checksum_of_content(Bytes inner_header, Bytes payload) noexcept {
-  return crc32c(payload, crc32c(inner_header, ~std::uint32_t{0}));
+  constexpr std::uint32_t start = ~std::uint32_t{0};
+  // A call costs as much as a kilobyte, and small fragments mostly lie in one piece.
+  if (inner_header.data() + inner_header.size() == payload.data()) {
+    return crc32c({inner_header.data(), inner_header.size() + payload.size()}, start);
+  }
+  return crc32c(payload, crc32c(inner_header, start));
 }
 
 inline std::uint32_t checksum_of(const Frame& frame, std::uint32_t content) noexcept {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <weft/core/copy.hpp>
+#include <weft/datatype/convertor.hpp>
 
 #include "channel.hpp"
 
@@ -22,21 +23,40 @@ void Channel::commit(Traffic traffic, const btl::Room& room) {
   launch(make_record(traffic, std::move(reserved_), room.payload.data() - room.header, room.payload));
 }
 
-// Bulk data stays in the user's buffer until it is acknowledged. An eager send must not wait for that, so it is copied.
+// Bulk data stays in the user's buffer until it is acknowledged. An eager send must not wait for that, so its payload
+// is only on loan, until end_loans() has copied it.
 Outcome Channel::send(Traffic traffic, WritableBytes header, Bytes payload, btl::Completion& sent) {
   if (!has_room()) return Outcome::retry;
   Record& record = make_record(traffic, {stores_.blocks, header.size()}, header.size(), payload);
   copy_bytes(record.storage.bytes().data(), header.data(), header.size());
+  record.user = &sent;
   if (traffic == Traffic::ordered) {
-    record.copy = BlockCache::Block(stores_.blocks, payload.size());
-    copy_bytes(record.copy.bytes().data(), payload.data(), payload.size());
-    record.payload = record.copy.bytes();
+    record.on_loan = true;
+    loans_.push_front(record);
   } else {
-    record.user = &sent;
     record.flags |= Frame::urgent;
   }
   launch(record);
-  return traffic == Traffic::ordered ? Outcome::done : Outcome::posted;
+  return Outcome::posted;
+}
+
+/// Copies eager payloads while they are in flight, and gives their buffers back. A poll copies only the newest few,
+/// since the others may yet be acknowledged and need no copy. With no room it copies all, as nothing else moves.
+std::size_t Channel::end_loans() {
+  std::size_t ended = 0;
+  for (std::size_t copied = 0; !loans_.empty() && (copied < bulk_record_size || !has_room()); ++ended) {
+    const auto loan = std::ranges::find(loans_, nullptr, &Record::holder);
+    if (loan == loans_.end()) break;
+    Record& record = *loan;
+    loans_.erase(loan);
+    record.on_loan = false;
+    record.copy = BlockCache::Block(stores_.blocks, record.payload.size());
+    copy_bytes(record.copy.bytes().data(), record.payload.data(), record.payload.size());
+    record.payload = record.copy.bytes();
+    copied += record.payload.size();
+    std::exchange(record.user, nullptr)->completed(true);
+  }
+  return ended;
 }
 
 bool Channel::has_room() const noexcept {
@@ -112,7 +132,8 @@ bool Channel::transmit_on(Rail& rail, Record& record) {
     taken = room.payload.size();
     const WritableBytes inner{room.header + sizeof frame, frame.header_size - sizeof frame};
     copy_bytes(inner.data(), record.header.data(), record.header.size());
-    copy_bytes(room.payload.data(), rest.data(), taken);
+    datatype::copy_run(room.payload.data(), rest.data(), taken,
+                       path.traits.shared_memory ? datatype::Sharing::other_core : datatype::Sharing::this_core);
     std::uint32_t content_checksum = record.content_checksum;
     if (frame.kind == Kind::part) {
       store(inner.data() + record.header.size(),
@@ -127,7 +148,7 @@ bool Channel::transmit_on(Rail& rail, Record& record) {
   record.rail = &rail;
   record.serial = ++rail.serial;
   record.sent += taken;
-  if (record.user != nullptr && !record.resent && !rail.is_timing()) rail.time(record.serial, now());
+  if ((record.flags & Frame::urgent) != 0 && !record.resent && !rail.is_timing()) rail.time(record.serial, now());
   if (!intake_.has_gap() && &rail == last_heard_on_) debt_ = {};
   return record.sent == record.payload.size();
 }

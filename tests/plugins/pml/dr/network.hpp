@@ -1,6 +1,8 @@
 // Two dr channels over a simulated network with a virtual clock. Everything follows from a seed.
 #pragma once
 
+#include <algorithm>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -129,7 +131,7 @@ class Cable final : public btl::Path {
 };
 
 /// A rank: it sends a script of numbered fragments, and checks those of the other.
-class Station final : public Channel, public btl::Completion {
+class Station final : public Channel {
  public:
   struct Message {
     Traffic traffic;
@@ -173,10 +175,9 @@ class Station final : public Channel, public btl::Completion {
   }
 
   bool has_finished(const Station& other) const {
-    return sent_ == script.size() && posted_ == 0 && drained() && delivered_ == other.script.size();
+    return has_its_buffers_back() && drained() && delivered_ == other.script.size();
   }
-
-  void completed(bool /*succeeded*/) override { --posted_; }
+  bool has_its_buffers_back() const { return sent_ == script.size() && std::ranges::none_of(buffers_, &Buffer::lent); }
 
   std::vector<Cable*> cables;
   std::vector<Message> script;
@@ -186,10 +187,24 @@ class Station final : public Channel, public btl::Completion {
   std::vector<std::pair<Time, bool>> rail_changes;
 
  private:
+  /// What a send in place reads. As a program would, it is overwritten as soon as it is given back.
+  struct Buffer final : btl::Completion {
+    explicit Buffer(Data payload) : bytes(std::move(payload)) {}
+    void completed(bool /*succeeded*/) override {
+      std::ranges::fill(bytes, std::byte{0xee});
+      lent = false;
+    }
+
+    Data bytes;
+    bool lent = true;
+  };
+
   bool offer(const Message& message, std::uint32_t number) {
     if (message.in_place) {
-      const auto outcome = send(message.traffic, std::as_writable_bytes(std::span(&number, 1)), message.payload, *this);
-      posted_ += outcome == btl::Outcome::posted ? 1 : 0;
+      Buffer& buffer = buffers_.emplace_back(message.payload);
+      const auto outcome = send(message.traffic, std::as_writable_bytes(std::span(&number, 1)), buffer.bytes, buffer);
+      if (outcome == btl::Outcome::done) buffer.completed(true);
+      if (!btl::is_accepted(outcome)) buffers_.pop_back();
       return btl::is_accepted(outcome);
     }
     const btl::Room room = reserve(message.traffic, sizeof number, message.payload.size());
@@ -224,7 +239,8 @@ class Station final : public Channel, public btl::Completion {
   void gave_up(std::string_view tried) override { given_up_after = tried; }
 
   World& world_;
-  std::size_t sent_ = 0, posted_ = 0, delivered_ = 0;
+  std::size_t sent_ = 0, delivered_ = 0;
+  std::deque<Buffer> buffers_;
   std::uint32_t next_ordered_ = 0;
   std::vector<bool> seen_;
   bool wants_poll_ = true;

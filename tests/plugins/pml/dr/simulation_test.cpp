@@ -82,6 +82,17 @@ TEST(Simulation, ASlowReceiverGetsNothingTwice) {
   EXPECT_EQ(network.a->repairs(), Repairs{});
 }
 
+TEST(Simulation, AnEagerSendEndsWithoutItsReceiverAndCanStillBeRepaired) {
+  Network network(1, {});
+  for (int message = 0; message < 20; ++message) network.a->add(Traffic::ordered, true, 60'000);
+  network.a->cables[0]->faults.corrupt = 0.5;
+  network.b->away_until = network.world.now + 300ms;
+  network.run_until(100us, [&] { return network.a->has_its_buffers_back(); });
+  EXPECT_TRUE(network.a->has_its_buffers_back());
+  EXPECT_EQ(network.run(), "");
+  EXPECT_GT(network.a->repairs().resent, 0U);
+}
+
 TEST(Simulation, ALateReceiverIsNotTakenForDead) {
   Network network(1, {});
   add_bulk(*network.a, 20);
