@@ -10,8 +10,6 @@ constexpr std::size_t packets_per_slab = 16;
 constexpr std::size_t most_packets_per_link = 32;
 /// Beyond this many in all, each link gets just one: peers that do not listen cannot starve the others.
 constexpr std::size_t most_packets = 512;
-/// A packet this full gains nothing by waiting for company.
-constexpr std::size_t worth_a_packet = 12_KiB;
 /// The libraries accept a connection only when polled. A rank that computes must not look dead to one that dials it.
 constexpr progress::Clock::duration idle_poll_interval = std::chrono::milliseconds(100);
 
@@ -27,7 +25,7 @@ Room Link::reserve(std::size_t header_size, std::size_t payload_size) {
   payload_size = std::min(payload_size, endpoint_.packet_size_ - packet_overhead);
   const std::size_t needed = sizeof(FragmentHead) + header_size + payload_size;
   const bool fits =
-      !queue_.empty() && queue_.back().sent == nullptr && queue_.back().size + needed <= endpoint_.packet_size_;
+      !queue_.empty() && queue_.back().in_place.empty() && queue_.back().size + needed <= endpoint_.packet_size_;
   reserved_ = fits ? &queue_.back() : open_packet();
   if (reserved_ == nullptr) return {Outcome::retry};
   reserved_end_ = reserved_->size + needed;
@@ -36,9 +34,9 @@ Room Link::reserve(std::size_t header_size, std::size_t payload_size) {
 }
 
 void Link::commit() {
-  reserved_->size = reserved_end_;
+  const std::size_t added = reserved_end_ - std::exchange(reserved_->size, reserved_end_);
   if (reserved_->link == nullptr) enqueue(*reserved_);
-  dispatch();
+  dispatch(reserved_end_ + added <= endpoint_.packet_size_);
 }
 
 Outcome Link::send(Bytes header, Bytes payload, Completion& sent) {
@@ -49,9 +47,10 @@ Outcome Link::send(Bytes header, Bytes payload, Completion& sent) {
               header.size());
   packet->size += sizeof(FragmentHead) + header.size();
   packet->in_place = payload;
-  packet->sent = &sent;
   enqueue(*packet);
-  dispatch();
+  dispatch(false);
+  if (packet->link == nullptr || payload.empty()) return down_ ? Outcome::failed : Outcome::done;
+  packet->sent = &sent;
   return Outcome::posted;
 }
 
@@ -111,13 +110,13 @@ void Link::enqueue(Packet& packet) {
   ++endpoint_.outstanding_;
 }
 
-void Link::dispatch() {
+/// Within a burst, a packet waits for company as long as another fragment like the last would fit.
+void Link::dispatch(bool another_would_fit) {
   if (!endpoint_.polling_) {
     const bool first_of_burst = std::exchange(last_burst_, endpoint_.burst_) != endpoint_.burst_;
-    const Packet& oldest = queue_.front();
     // A lone answer as good as always leaves at once, and the helper's fast timer would cost it a tenth of its speed.
     const auto limit = first_of_burst && answering() ? progress::soon : progress::prompt;
-    if (first_of_burst || &oldest != &queue_.back() || oldest.sent != nullptr || oldest.size >= worth_a_packet) {
+    if (first_of_burst || !another_would_fit || &queue_.front() != &queue_.back()) {
       post_queue();
     } else {
       progress::hold();
@@ -170,7 +169,7 @@ std::vector<Path*> Endpoint::paths_to(Peer peer) {
 std::size_t Endpoint::poll() {
   polling_ = true;
   std::size_t events = advance();
-  events += report();
+  if (has_reports()) events += report();
   polling_ = false;
   events += post_queues();
   progress::poll_within(outstanding_ + errands_ > 0 ? progress::prompt : idle_poll_interval);
@@ -182,7 +181,7 @@ void Endpoint::flush() {
 }
 
 progress::Clock::duration Endpoint::prepare_to_sleep() {
-  if (!signals_.empty() || !failures_.empty() || !arm()) return {};
+  if (has_reports() || !arm()) return {};
   // Neither library promises a wake-up when it has room to send again.
   return descriptor() < 0 || outstanding_ > 0 || std::exchange(refused_, false) ? unwakeable : forever;
 }

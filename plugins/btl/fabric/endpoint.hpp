@@ -54,7 +54,7 @@ class Link : public Path, public Listed<> {
 
   Packet* open_packet();
   void enqueue(Packet& packet);
-  void dispatch();
+  void dispatch(bool another_would_fit);
   std::size_t post_queue();
   void drop_queue();
   void heard(std::uint32_t epoch);
@@ -133,6 +133,7 @@ class Endpoint : public Transport {
   Link* link_to(Peer peer);
   void add_packets();
   std::size_t post_queues();
+  bool has_reports() const noexcept { return !signals_.empty() || !failures_.empty(); }
   std::size_t report();
 
   Job& job_;

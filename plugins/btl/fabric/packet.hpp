@@ -67,8 +67,9 @@ struct Packet : Operation, Listed<> {
   void* const registration;
   std::size_t size = 0;
   Link* link = nullptr;
-  /// The payload of its only fragment, if that was left in the caller's memory; `sent` is then set too.
+  /// The payload of its only fragment, if that was left in the caller's memory.
   Bytes in_place;
+  /// Set once that caller has been told to expect a completion.
   Completion* sent = nullptr;
 };
 

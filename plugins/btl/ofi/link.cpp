@@ -35,7 +35,7 @@ std::string Link::name() const {
 
 Outcome Link::post(fabric::Packet& packet) {
   // Injecting saves a completion. But without one nothing shows that the provider still holds the packet.
-  const bool inject = answering() && packet.sent == nullptr && packet.size <= domain_.info().tx_attr->inject_size;
+  const bool inject = answering() && packet.in_place.empty() && packet.size <= domain_.info().tx_attr->inject_size;
   const std::array parts{iovec{packet.data, packet.size}, vector_of(packet.in_place)};
   std::array<void*, 2> registrations{packet.registration, nullptr};
   const ssize_t status =

@@ -25,12 +25,13 @@ constexpr SizeParameter eager_limit{
     .max = 1_GiB,
     .help =
         "Largest message sent before its receive is posted. Over TCP the default is 512KiB, or less above 128 ranks."};
-constexpr IntegerParameter receive_buffers{
-    .name = "btl_ofi_receive_buffers",
-    .default_value = 64,
-    .min = 1,
-    .max = 4096,
-    .help = "How many buffers await arrivals, from all peers together. Over TCP and shared memory the default is 8."};
+constexpr IntegerParameter receive_buffers{.name = "btl_ofi_receive_buffers",
+                                           .default_value = 64,
+                                           .min = 1,
+                                           .max = 4096,
+                                           .help =
+                                               "How many buffers await arrivals, from all peers together. Over shared "
+                                               "memory the default is 8, and over TCP one for each rank, up to 8."};
 constexpr DurationParameter timeout{
     .name = "btl_ofi_timeout",
     .default_value = std::chrono::minutes(2),

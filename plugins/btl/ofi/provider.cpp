@@ -85,17 +85,23 @@ Info choose_provider(const std::string& provider, const std::string& device, boo
 
 bool drives_hardware(const fi_info& info) { return !is_built_on(info, {"net", "shm", "sm2", "sockets", "tcp", "udp"}); }
 
-Sizes sizes_for(const fi_info& info) {
+Sizes sizes_for(const fi_info& info, std::size_t ranks) {
   constexpr std::size_t heads = 256;
   // The software providers keep what finds no buffer, and a few buffers stay in the cache.
   if (is_built_on(info, {"net", "tcp"})) {
-    // A get takes three more trips through the kernel, which cost as much as copying 512 KiB.
-    return {.packet = 64_KiB + heads, .message = 512_KiB + heads, .receive_buffers = 8, .eager_limit = 512_KiB};
+    // A get takes three more trips through the kernel, which cost as much as copying 512 KiB. A connection fills one
+    // buffer at a time.
+    return {.packet = 64_KiB + heads,
+            .message = 512_KiB + heads,
+            .in_place_from = 32_KiB,
+            .receive_buffers = std::min<std::size_t>(ranks, 8),
+            .eager_limit = 512_KiB};
   }
   if (is_built_on(info, {"shm"})) {
-    // What is too large to inject costs a system call.
+    // What is too large to inject costs a system call, and that as much as five packets, or three in version 1.
     return {.packet = 4_KiB,
             .message = 64_KiB + heads,
+            .in_place_from = FI_MAJOR(fi_version()) > 1 ? 20_KiB : 12_KiB,
             .receive_buffers = 8,
             .eager_limit = parameter::eager_limit.default_value};
   }
@@ -104,6 +110,7 @@ Sizes sizes_for(const fi_info& info) {
   const std::size_t size = std::min(over_rxm ? 16_KiB : 64_KiB + heads, info.ep_attr->max_msg_size);
   return {.packet = size,
           .message = size,
+          .in_place_from = 12_KiB,
           .receive_buffers = parameter::receive_buffers.default_value,
           .eager_limit = parameter::eager_limit.default_value};
 }

@@ -24,10 +24,11 @@ bool drives_hardware(const fi_info& info);
 struct Sizes {
   std::size_t packet;           ///< The most that is copied into one message.
   std::size_t message;          ///< The most that is sent as one, with a payload that stays in place.
+  std::size_t in_place_from;    ///< The size from which a payload is better left in place.
   std::size_t receive_buffers;  ///< How many, each for one message.
   std::size_t eager_limit;
 };
 
-Sizes sizes_for(const fi_info& info);
+Sizes sizes_for(const fi_info& info, std::size_t ranks);
 
 }  // namespace weft::btl::ofi

@@ -57,7 +57,7 @@ class OfiTransport final : public fabric::Endpoint {
     const bool knows_speed = info.nic != nullptr && info.nic->link_attr != nullptr && info.nic->link_attr->speed > 0;
     return {.eager_limit = eager_limit_for(job(), settings, parameter::eager_limit, sizes.eager_limit),
             .max_payload = (gathers ? sizes.message : sizes.packet) - fabric::packet_overhead,
-            .in_place_from = gathers ? 12_KiB : never,
+            .in_place_from = gathers ? sizes.in_place_from : never,
             .megabits = knows_speed ? static_cast<std::uint32_t>(info.nic->link_attr->speed / 1'000'000) : 10'000,
             .ordered = false,  // libfabric can order the matching of messages, but not their completion
             .remote_access = RemoteAccess::preferred};
@@ -134,7 +134,7 @@ Offer open_ofi(const Settings& settings, Job& job) {
   Info info = choose_provider(settings.get(parameter::provider), settings.get(parameter::device), job.single_host());
   const bool hardware = drives_hardware(*info);
   if (!hardware && !job.named()) return Decline{"libfabric has no provider for this host's RDMA hardware"};
-  const Sizes sizes = sizes_for(*info);
+  const Sizes sizes = sizes_for(*info, static_cast<std::size_t>(job.size()));
   return {std::make_unique<OfiTransport>(std::move(info), sizes, settings, job),
           hardware ? hardware_priority : software_priority};
 }

@@ -69,7 +69,7 @@ void Link::on_error(void* link, ucp_ep_h connection, ucs_status_t status) {
 Outcome Link::post(fabric::Packet& packet) {
   if (!connect()) return Outcome::failed;
   ucp_request_param_t parameters = calling(on_sent, &packet);
-  const bool is_whole = packet.sent == nullptr;
+  const bool is_whole = packet.in_place.empty();
   if (is_whole || delivery_ == Delivery::eager) {
     parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
     parameters.flags = UCP_AM_SEND_FLAG_EAGER;

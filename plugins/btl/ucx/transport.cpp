@@ -29,7 +29,8 @@ class UcxTransport final : public fabric::Endpoint {
         worker_(settings.get(parameter::transports), settings.get(parameter::devices),
                 static_cast<std::size_t>(job.size())),
         descriptor_(worker_.descriptor()),
-        hardware_(worker_.drives_hardware()) {
+        hardware_(worker_.drives_hardware()),
+        shares_memory_(worker_.shares_memory()) {
     const auto rdma = settings.get_as<Rdma>(parameter::rdma);
     const bool prefers_rdma = rdma == Rdma::automatic ? hardware_ : rdma == Rdma::always;
     // Without hardware, UCX's rendezvous is an emulation too, and costs more than the copy that it saves.
@@ -80,7 +81,13 @@ class UcxTransport final : public fabric::Endpoint {
   };
 
   std::unique_ptr<fabric::Link> make_link(Peer peer, Bytes address) override {
-    auto link = std::make_unique<Link>(*this, peer, traits_, delivery_, worker_, address);
+    Traits traits = traits_;
+    // UCX would put a larger payload together in a buffer of its own, which is one more copy.
+    if (delivery_ == Delivery::eager && shares_memory_ && job().same_host(peer)) {
+      traits.max_payload = Worker::shared_memory_payload;
+      traits.in_place_from = segment_sized_packet / 2;  // larger ones would not share a packet anyway
+    }
+    auto link = std::make_unique<Link>(*this, peer, traits, delivery_, worker_, address);
     made_.push_back(link.get());
     return link;
   }
@@ -172,6 +179,7 @@ class UcxTransport final : public fabric::Endpoint {
   Worker worker_;
   int descriptor_;
   bool hardware_;
+  bool shares_memory_;
   Delivery delivery_;
   Traits traits_;
   std::vector<Link*> made_;

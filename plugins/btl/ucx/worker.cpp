@@ -59,10 +59,15 @@ Worker::Worker(const std::vector<std::string>& transports, const std::vector<std
     }
   }
 
-  // Without this, a connection that reports errors cannot use shared memory. UCX warns if it is set in vain.
-  const bool shares_memory = uses_any(context, {" posix/", " sysv/", " xpmem/"});
-  const fabric::TemporaryVariables environment(shares_memory ? fabric::Variables{{"UCX_MM_ERROR_HANDLING", "y"}}
-                                                             : fabric::Variables{});
+  // UCX warns of a variable that is set in vain.
+  fabric::Variables variables;
+  const std::string segment_size = std::to_string(shared_memory_payload + 256);
+  if (shares_memory()) {
+    variables = {{"UCX_MM_ERROR_HANDLING", "y"},  // or a connection that reports errors could not use shared memory
+                 {"UCX_MM_SEG_SIZE", segment_size.c_str()},
+                 {"UCX_MM_RX_BUFS_GROW", "272"}};  // about half as many as usual, and yet more than its queue takes
+  }
+  const fabric::TemporaryVariables environment(variables);
   // Calls come from any thread, one at a time. Whatever is in flight at the end is abandoned on purpose.
   const ucp_worker_params_t parameters{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE | UCP_WORKER_PARAM_FIELD_FLAGS,
                                        .thread_mode = UCS_THREAD_MODE_SERIALIZED,
@@ -73,6 +78,8 @@ Worker::Worker(const std::vector<std::string>& transports, const std::vector<std
 }
 
 bool Worker::drives_hardware() const { return uses_any(context(), {" rc_", " dc_", " ud_", " srd/", " ugni_"}); }
+
+bool Worker::shares_memory() const { return uses_any(context(), {" posix/", " sysv/", " xpmem/"}); }
 
 std::vector<std::byte> Worker::address() const {
   ucp_worker_attr_t attributes{.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS};

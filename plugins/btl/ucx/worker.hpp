@@ -8,6 +8,8 @@
 
 #include <ucp/api/ucp.h>
 
+#include <weft/framework/bytes.hpp>
+
 namespace weft::btl::ucx {
 
 template <auto destroy>
@@ -19,6 +21,10 @@ using Owned = std::unique_ptr<Object, Destroy<destroy>>;
 
 class Worker {
  public:
+  /// The largest payload that fits one segment of shared memory together with its headers. The segments are made twice
+  /// their usual size, since each costs several cache misses.
+  static constexpr std::size_t shared_memory_payload = 16_KiB;
+
   /// An empty list leaves that choice to UCX and its environment variables.
   Worker(const std::vector<std::string>& transports, const std::vector<std::string>& devices, std::size_t peers);
 
@@ -27,6 +33,8 @@ class Worker {
 
   /// Whether any transport in use is RDMA hardware, as opposed to sockets or shared memory.
   bool drives_hardware() const;
+  /// Whether peers on this host are reached through shared memory.
+  bool shares_memory() const;
   std::vector<std::byte> address() const;
   int descriptor() const;
   void on_message(unsigned id, ucp_am_recv_callback_t callback, void* argument);

@@ -186,6 +186,13 @@ TEST_F(Packets, ALoneFragmentLeavesAtOnceAndABurstSharesOne) {
   EXPECT_EQ(link.to.delivered, link.to.owed);
 }
 
+TEST_F(Packets, OneWithNoRoomForAnotherSuchFragmentDoesNotWait) {
+  for (int count = 0; count < 3; ++count) link.send(Start::copy, 24, 400);
+  EXPECT_EQ(wire.size(), 2U);
+  link.to.poll();
+  EXPECT_EQ(link.to.delivered, link.to.owed);
+}
+
 TEST_F(Packets, FromOutsideTheJobAreDropped) {
   link.send(Start::copy, 24, 8);
   wire.assign(3, std::vector(wire.at(0)));
