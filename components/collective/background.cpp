@@ -48,7 +48,7 @@ class Background::Run final : public CollectiveOperation, public Runnable {
   /// May destroy this.
   void advance() {
     Request* awaited = schedule_->advance();
-    if (schedule_->failure()) request_->mark_failed(*schedule_->failure());
+    if (const auto& failure = schedule_->failures().first()) request_->mark_failed(*failure);
     if (awaited == nullptr) return request_->complete();
     awaited->on_completion(make_runnable, this);
     if (should_give_up(*schedule_, *request_->context())) request_->complete_for_user();

@@ -22,7 +22,7 @@ LentSchedule borrow_schedule();
 /// Whether a run that has failed should say so without waiting for its end. A fatal error leaves nobody to wait
 /// for this rank.
 inline bool should_give_up(const Schedule& schedule, const Context& context) noexcept {
-  return schedule.failure() && errors_are_fatal(context);
+  return schedule.failures().first() && errors_are_fatal(context);
 }
 
 class CollectiveOperation : public request::Operation {

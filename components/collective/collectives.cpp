@@ -42,9 +42,7 @@ struct Layer::State {
   }
 
   Request& make_request(Context& context, Tags tags, const Call& call) {
-    const Team team = Team::of(context);
-    if (moves_nothing(call, team)) return Request::make(std::make_unique<EmptyOperation>(), &context);
-    return background.make_request(plan(context, team, call, tags, Stage::across), context);
+    return background.make_request(plan(context, Team::of(context), call, tags, Stage::across), context);
   }
 };
 
@@ -68,51 +66,58 @@ struct Collectives::Shortcuts : std::vector<std::unique_ptr<Shortcut>> {};
 
 void Collectives::run(const Call& call) {
   if (shortcuts_ == nullptr) [[unlikely]] {
-    shortcuts_ = new Shortcuts;
-    for (const auto& provider : Layer::State::running->providers) {
-      if (auto shortcut = provider->shortcut_for(*this, Team::of(context_))) shortcuts_->push_back(std::move(shortcut));
-    }
+    find_shortcuts();
   }
-  const Team team = Team::of(context_);
-  const bool is_empty = moves_nothing(call, team);
+  const bool is_empty = moves_nothing(call, context_);
   for (const auto& shortcut : *shortcuts_) {
     if (is_empty ? shortcut->sit_out(call) : shortcut->run(call)) return progress::flush();
   }
   const Tags tags = next_tags();
-  is_empty ? progress::flush() : run_by_messages(team, call, tags, Stage::across);
+  is_empty ? progress::flush() : run_by_messages(Team::of(context_), call, tags);
 }
 
-Request& Collectives::start(const Call& call) {
-  Request& request = Layer::State::running->make_request(context_, next_tags(), call);
+Request* Collectives::start(const Call& call) {
+  const Tags tags = next_tags();
+  if (moves_nothing(call, context_)) return nullptr;
+  Request& request = Layer::State::running->make_request(context_, tags, call);
   pml::start(request);
-  return request;
+  if (shortcuts_ != nullptr) {
+    for (const auto& shortcut : *shortcuts_) shortcut->hear_of(call);
+  }
+  return &request;
 }
 
 Request& Collectives::prepare(const Call& call) {
   const Tags tags{Tags::Numbering::persistent, persistent_calls_++};
-  Request& request = Layer::State::running->make_request(context_, tags, call);
+  Request& request = moves_nothing(call, context_) ? Request::make(std::make_unique<EmptyOperation>(), &context_)
+                                                   : Layer::State::running->make_request(context_, tags, call);
   request.make_persistent();
   return request;
 }
 
 void Collectives::run_among(const Group& members, int tag, const Call& call) {
   const int rank = members.rank_of(context_.group().world_rank(context_.rank()));
-  run_by_messages({members, rank}, call, Tags(tag), Stage::across);
+  run_by_messages({members, rank}, call, Tags(tag));
 }
 
-void Collectives::run_by_messages(const Team& team, const Call& call) {
-  run_by_messages(team, call, unnumbered, Stage::across);
+void Collectives::run_by_messages(const Team& team, const Call& call) { run_by_messages(team, call, unnumbered); }
+
+[[gnu::noinline]] void Collectives::run_by_messages(const Team& team, const Call& call, Tags tags) {
+  Failures failures;
+  run_stage(team, call, tags, Stage::across, failures);
+  failures.throw_if_any();
 }
 
-void Collectives::run_by_messages(const Team& team, const Call& call, Tags tags, Stage stage, bool lacks_data) {
+void Collectives::run_stage(const Team& team, const Call& call, Tags tags, Stage stage, Failures& failures) {
   const LentSchedule schedule = Layer::State::running->plan(context_, team, call, tags, stage);
-  schedule->rewind(lacks_data);
+  schedule->rewind();
+  schedule->failures() = failures;
   while (const Request* awaited = schedule->advance()) {
     if (should_give_up(*schedule, context_)) break;
     awaited->wait();
   }
   progress::flush();
-  if (schedule->failure()) throw MpiError(*schedule->failure());
+  failures = schedule->failures();
 }
 
 std::unique_ptr<Shortcut> Collectives::shortcut_among(const Team& team) {
@@ -120,6 +125,13 @@ std::unique_ptr<Shortcut> Collectives::shortcut_among(const Team& team) {
     if (auto shortcut = provider->shortcut_for(*this, team)) return shortcut;
   }
   return nullptr;
+}
+
+[[gnu::cold]] void Collectives::find_shortcuts() {
+  shortcuts_ = new Shortcuts;
+  for (const auto& provider : Layer::State::running->providers) {
+    if (auto shortcut = provider->shortcut_for(*this, Team::of(context_))) shortcuts_->push_back(std::move(shortcut));
+  }
 }
 
 void Collectives::drop_shortcuts() noexcept { delete shortcuts_; }

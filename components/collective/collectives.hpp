@@ -14,6 +14,7 @@ class Catalog;
 
 namespace weft::collective {
 
+class Failures;
 class Shortcut;
 struct Team;
 
@@ -46,8 +47,9 @@ class Collectives {
 
   /// Returns when this rank's part is done.
   void run(const Call& call);
-  /// An active request, which keeps the communicator, the datatypes and the operation alive.
-  request::Request& start(const Call& call);
+  /// An active request, which keeps the communicator, the datatypes and the operation alive; or null if this rank has
+  /// nothing to move.
+  request::Request* start(const Call& call);
   /// An inactive persistent request. Such requests may be started in any order.
   request::Request& prepare(const Call& call);
 
@@ -61,15 +63,17 @@ class Collectives {
   void run_by_messages(const Team& team, const Call& call);
   /// Takes that place for a call that is run in stages. All members do so.
   Tags next_tags() noexcept { return {Tags::Numbering::in_order, calls_++}; }
-  /// `lacks_data` says that an earlier stage failed to bring what this one would pass on.
-  void run_by_messages(const Team& team, const Call& call, Tags tags, Stage stage, bool lacks_data = false);
+  /// Adds to the `failures` of the earlier stages, and does not throw them.
+  void run_stage(const Team& team, const Call& call, Tags tags, Stage stage, Failures& failures);
   /// The best that any plugin has for some of the members, or null.
   std::unique_ptr<Shortcut> shortcut_among(const Team& team);
 
  private:
   struct Shortcuts;
 
+  void find_shortcuts();
   void drop_shortcuts() noexcept;
+  void run_by_messages(const Team& team, const Call& call, Tags tags);
 
   Context& context_;
   std::uint32_t calls_ = 0;

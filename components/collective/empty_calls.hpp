@@ -2,7 +2,7 @@
 #pragma once
 
 #include <weft/collective/call.hpp>
-#include <weft/collective/team.hpp>
+#include <weft/context/context.hpp>
 
 namespace weft::collective {
 
@@ -12,13 +12,13 @@ constexpr bool is_sparse(Collective what) noexcept {
 }
 
 /// Whether this rank has nothing to give, take or pass on. Unless the call is sparse, that holds on all ranks or none.
-inline bool moves_nothing(const Call& call, const Team& team) noexcept {
+[[gnu::always_inline]] inline bool moves_nothing(const Call& call, const Context& comm) noexcept {
   const auto is_empty = [](const Blocks& side) { return side.first().count == 0 || side.first().size() == 0; };
   if (!is_empty(call.send) || !is_empty(call.receive)) return false;
 
-  const bool is_inter = team.remote != nullptr;
-  const bool is_root = call.root == (is_inter ? root_self : team.rank);
-  const auto peers = static_cast<std::size_t>(is_inter ? team.remote->size() : team.size());
+  const bool is_inter = comm.is_inter();
+  const bool is_root = call.root == (is_inter ? root_self : comm.rank());
+  const auto peers = static_cast<std::size_t>(comm.peers().size());
   switch (call.what) {
     case Collective::barrier:
     case Collective::neighbour_allgather:
@@ -33,7 +33,7 @@ inline bool moves_nothing(const Call& call, const Team& team) noexcept {
     case Collective::alltoallv:
       return call.send.total_size(peers) == 0 && call.receive.total_size(peers) == 0;
     case Collective::reduce_scatter:
-      return call.send.total_size(team.size()) == 0;
+      return call.send.total_size(comm.group().size()) == 0;
     case Collective::scan:
     case Collective::exscan:  // between groups they are still to be refused
       return !is_inter;

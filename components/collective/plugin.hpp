@@ -22,6 +22,8 @@ class Shortcut {
   virtual bool run(const Call& call) = 0;
   /// Stands for run() on a rank that moves_nothing(), with the same answer. It only keeps in step with the others.
   virtual bool sit_out(const Call& call) = 0;
+  /// Tells of a nonblocking call that this rank has started.
+  virtual void hear_of(const Call& /*call*/) noexcept {}
 };
 
 class Provider {

@@ -1,4 +1,5 @@
 #include <span>
+#include <utility>
 
 #include <weft/collective/schedule.hpp>
 #include <weft/context/fatal.hpp>
@@ -51,11 +52,10 @@ Buffer apology_for(const Buffer& data) noexcept {
   return Buffer::of_bytes(&one, data.size() == 0 ? 1 : 0);
 }
 
-bool is_apology(const Request& request) noexcept {
-  if (request.kind() != Kind::receive || request.is_cancelled()) return false;
-  const MpiError* error = request.failure();
-  return request.buffer().size() == 0 ? error != nullptr && is_of_counts(*error)
-                                      : error == nullptr && request.status.bytes == 0;
+bool is_apology(const Request& receive) noexcept {
+  const MpiError* error = receive.failure();
+  return receive.buffer().size() == 0 ? error != nullptr && is_of_counts(*error)
+                                      : error == nullptr && receive.status.bytes == 0;
 }
 
 }  // namespace
@@ -91,11 +91,11 @@ void Schedule::open(Context& context, Tags tags, const Op* op) noexcept {
   tags_ = tags;
 }
 
-void Schedule::rewind(bool lacks_data) noexcept {
+void Schedule::rewind() noexcept {
   next_step_ = 0;
-  failure_.reset();
+  failures_ = {};
   given_up_ = false;
-  lacks_data_ = lacks_data;
+  has_given_notice_ = false;
 }
 
 Request* Schedule::advance() noexcept {
@@ -108,11 +108,9 @@ Request* Schedule::advance() noexcept {
     try {
       take(step);
     } catch (const MpiError& error) {
-      if (!failure_) failure_ = error;
-      lacks_data_ |= step.action != Action::send && !is_of_counts(error);
+      note(error, step.stage, step.action == Action::send);
     } catch (const std::exception& error) {
-      if (!failure_) failure_ = MpiError(ErrorClass::other, "{}", error.what());
-      lacks_data_ |= step.action != Action::send;
+      note(MpiError(ErrorClass::other, "{}", error.what()), step.stage, step.action == Action::send);
     }
   }
   return first_incomplete();
@@ -120,7 +118,7 @@ Request* Schedule::advance() noexcept {
 
 void Schedule::take(const Step& step) {
   if (step.action == Action::send) {
-    const Buffer data = lacks_data_ ? apology_for(step.data) : step.data;
+    const Buffer data = failures_.lacks_data() ? apology_for(step.data) : step.data;
     const Envelope envelope = outgoing(*context_, tag_of(step.stage));
     if (data.contiguous() && pml::selected->try_send(step.peer, envelope, {data.data(), data.size()})) return;
     post(Kind::standard_send, data, step);
@@ -144,10 +142,7 @@ Request* Schedule::first_incomplete() noexcept {
   for (; retired_ < posted_.size(); ++retired_) {
     Request& request = *posted_[retired_];
     if (!request.is_complete()) return &request;
-    const MpiError* error = request.failure();
-    lacks_data_ |=
-        is_apology(request) || (request.kind() == Kind::receive && error != nullptr && !is_of_counts(*error));
-    if (!failure_) note_outcome(request);
+    if (!request.is_cancelled()) note_outcome(request);
     request.retire();
   }
   posted_.clear();
@@ -158,21 +153,30 @@ Request* Schedule::first_incomplete() noexcept {
 void Schedule::note_outcome(const Request& request) {
   const MpiError* error = request.failure();
   const std::size_t room = request.buffer().size();
-  if (is_apology(request)) {
-    failure_ = MpiError(room == 0 ? ErrorClass::truncate : ErrorClass::count,
-                        "world rank {} could not pass on its data after an error, or the ranks' counts disagree",
-                        request.peer);
+  if (request.kind() != Kind::receive) {
+    if (error != nullptr) note(*error, posted_stage_, true);
+  } else if (is_apology(request)) {
+    note(MpiError(room == 0 ? ErrorClass::truncate : ErrorClass::count,
+                  "world rank {} could not pass on its data after an error, or the ranks' counts disagree",
+                  request.peer),
+         posted_stage_);
   } else if (error != nullptr && error->error_class() == ErrorClass::truncate) {
-    failure_ =
-        MpiError(ErrorClass::truncate, "the ranks' counts disagree: world rank {} sent more than the {} bytes due",
-                 request.peer, room);
+    note(MpiError(ErrorClass::truncate, "the ranks' counts disagree: world rank {} sent more than the {} bytes due",
+                  request.peer, room),
+         posted_stage_);
   } else if (error != nullptr) {
-    failure_ = *error;
-  } else if (exact_sizes_ && request.kind() == Kind::receive && request.status.bytes < room) {
-    failure_ = MpiError(ErrorClass::count, "the ranks' counts disagree: world rank {} sent {} bytes where {} were due",
-                        request.peer, request.status.bytes, room);
+    note(*error, posted_stage_);
+  } else if (exact_sizes_ && request.status.bytes < room) {
+    note(MpiError(ErrorClass::count, "the ranks' counts disagree: world rank {} sent {} bytes where {} were due",
+                  request.peer, request.status.bytes, room),
+         posted_stage_);
   }
-  if (failure_ && posted_stage_ == Stage::inward) give_notice(*context_, tags_, *failure_);
+}
+
+void Schedule::note(const MpiError& error, Stage stage, bool of_send) {
+  failures_.note(error, of_send);
+  const bool strands_others = is_of_counts(error) && (stage == Stage::inward || ends_on_wrong_size_);
+  if (strands_others && !std::exchange(has_given_notice_, true)) give_notice(*context_, tags_, error);
 }
 
 const Envelope* Schedule::find_dispute() const {
@@ -190,16 +194,15 @@ void Schedule::settle_dispute() {
   if (found == nullptr) return;
   const Envelope message = *found;
   const bool is_news = message.tag != tags_.of_notice();
-  if (!failure_) {
-    failure_ = MpiError(ErrorClass::count, "the ranks' counts disagree: world rank {} {}", message.source,
-                        is_news ? "chose an algorithm for data of another size" : "found so, and gave up this call");
-  }
+  const MpiError error(ErrorClass::count, "the ranks' counts disagree: world rank {} {}", message.source,
+                       is_news ? "chose an algorithm for data of another size" : "found so, and gave up this call");
+  failures_.note(error);
   given_up_ = true;
   next_step_ = steps_.size();
   for (Request* request : std::span(posted_).subspan(retired_)) {
     if (!request->is_complete()) pml::cancel(*request);
   }
-  if (is_news) give_notice(*context_, tags_, *failure_);
+  if (is_news) give_notice(*context_, tags_, error);
 }
 
 void Schedule::clear() noexcept {
@@ -211,6 +214,7 @@ void Schedule::clear() noexcept {
   scratch_.clear();
   op_.reset();
   exact_sizes_ = false;
+  ends_on_wrong_size_ = false;
   stage_ = Stage::across;
   ways_ = {};
 }

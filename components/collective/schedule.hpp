@@ -3,10 +3,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include <weft/collective/blocks.hpp>
+#include <weft/collective/failures.hpp>
 #include <weft/collective/op.hpp>
 #include <weft/collective/scratch.hpp>
 #include <weft/collective/tags.hpp>
@@ -46,18 +46,21 @@ class Schedule : public Listed<> {
   }
   /// Makes it an error for a message to be shorter than its buffer, for an algorithm that would then give nonsense.
   void require_exact_sizes() noexcept { exact_sizes_ = true; }
+  /// Says that the number of messages depends on the counts, so a rank that finds a wrong size has to give_notice().
+  void allow_no_wrong_size() noexcept { exact_sizes_ = ends_on_wrong_size_ = true; }
   Scratch& scratch() noexcept { return scratch_; }
 
   // Running.
 
   /// Precedes the writing. The context outlives the runs.
   void open(Context& context, Tags tags, const Op* op) noexcept;
-  /// Precedes each run, which may lack data from its start.
-  void rewind(bool lacks_data = false) noexcept;
+  /// Precedes each run.
+  void rewind() noexcept;
   /// Takes steps until one has to wait, and returns what for. Null means that the run is over.
   request::Request* advance() noexcept;
-  /// The first thing that went wrong in this run.
-  const std::optional<MpiError>& failure() const noexcept { return failure_; }
+  /// Of this run. One that is a stage of a call is given those of the earlier stages.
+  Failures& failures() noexcept { return failures_; }
+  const Failures& failures() const noexcept { return failures_; }
   bool calls_program() const noexcept { return op_ != nullptr && !op_->is_predefined(); }
   /// Whether a message waits that says that this run cannot end.
   bool is_disputed() const { return find_dispute() != nullptr; }
@@ -92,6 +95,7 @@ class Schedule : public Listed<> {
   const matching::Envelope* find_dispute() const;
   request::Request* first_incomplete() noexcept;
   void note_outcome(const request::Request& request);
+  void note(const MpiError& error, Stage stage, bool of_send = false);
 
   std::vector<Step> steps_;
   std::vector<Ref<const datatype::Datatype>> types_;
@@ -102,14 +106,15 @@ class Schedule : public Listed<> {
   Stage stage_ = Stage::across;
   std::array<Way, stages> ways_{};
   bool exact_sizes_ = false;
+  bool ends_on_wrong_size_ = false;
 
   std::size_t next_step_ = 0;
   std::vector<request::Request*> posted_;
   std::size_t retired_ = 0;
   Stage posted_stage_ = Stage::across;
-  std::optional<MpiError> failure_;
+  Failures failures_;
   bool given_up_ = false;
-  bool lacks_data_ = false;
+  bool has_given_notice_ = false;
 };
 
 }  // namespace weft::collective

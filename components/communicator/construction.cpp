@@ -69,7 +69,7 @@ Ref<Communicator> make_duplicate(Communicator& parent, IdRange ids) {
 class IdAgreement final : public request::Operation {
  public:
   IdAgreement(Communicator& whole, Ref<Communicator> child)
-      : child_(std::move(child)), sharing_(whole.collectives.start(share_new_ids(child_->spare_ids, whole.rank()))) {}
+      : child_(std::move(child)), sharing_(*whole.collectives.start(share_new_ids(child_->spare_ids, whole.rank()))) {}
   ~IdAgreement() override { sharing_.free(); }
 
   void start(request::Request& request) override {

@@ -21,11 +21,11 @@ weft_mpi_test(threads RANKS 2 LABELS threads)
 weft_mpi_test(topologies RANKS 1 7)
 
 # Thresholds so low that short data takes the algorithms for long data and many ranks.
-weft_mpi_rerun(by_messages PROGRAMS random_collectives MCA coll basic coll_basic_flat_ranks 1 coll_basic_ring_ranks 2
-               coll_basic_short_block 64 coll_basic_short_alltoall_block 32 coll_basic_long_block 256
-               coll_basic_long_reduction 64)
+weft_mpi_rerun(by_messages PROGRAMS random_collectives MCA coll basic coll_basic_flat_ranks 1 coll_basic_star_ranks 1
+               coll_basic_ring_ranks 2 coll_basic_short_block 64 coll_basic_short_alltoall_block 32 coll_basic_long_block 256
+               coll_basic_long_reduction 64 coll_basic_reduction_round 4KiB)
 weft_mpi_rerun(by_messages PROGRAMS collective_promises disagreeing_collectives MCA coll basic
-               coll_basic_ring_ranks 5)
+               coll_basic_star_ranks 1 coll_basic_ring_ranks 5)
 add_test(NAME mpi.disagreeing_collectives.fatally COMMAND mpiexec --timeout 240 -n 4
                                                           $<TARGET_FILE:disagreeing_collectives_standard> fatally)
 set_tests_properties(mpi.disagreeing_collectives.fatally PROPERTIES LABELS mpi PASS_REGULAR_EXPRESSION "counts disagree")

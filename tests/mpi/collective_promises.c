@@ -173,8 +173,8 @@ static void truncation_is_reported_and_the_next_call_works(void) {
     code = MPI_Gather(out, rank == last ? n : n - 1, MPI_INT, erase(in, n), n - 1, MPI_INT, 0, comm);
     REQUIRE(rank != 0 || ranks > 4 || class_of(code) == MPI_ERR_TRUNCATE);
     REQUIRE(in[(n - 1) * ranks] == BLANK);
-    int error = class_of(MPI_Allreduce(out, in, rank == last ? n : n - 1, MPI_INT, MPI_SUM, comm)) == MPI_ERR_TRUNCATE;
-    REQUIRE(MPI_Allreduce(MPI_IN_PLACE, &error, 1, MPI_INT, MPI_MAX, comm) == MPI_SUCCESS && error == (ranks > 1));
+    const int error = class_of(MPI_Allreduce(out, in, rank == last ? n : n - 1, MPI_INT, MPI_SUM, comm));
+    REQUIRE(ranks == 1 ? error == MPI_SUCCESS : error == MPI_ERR_TRUNCATE || error == MPI_ERR_COUNT);
     REQUIRE(MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comm) == MPI_SUCCESS && sum == ranks);
   }
   MPI_Comm_free(&comm);

@@ -92,6 +92,17 @@ static void counts_of_blocking_calls(void) { disagree_in_every_way(BLOCKING); }
 static void counts_of_calls_that_are_waited_for(void) { disagree_in_every_way(WAITED); }
 static void counts_of_calls_that_are_tested(void) { disagree_in_every_way(TESTED); }
 
+/* Long blocks are reduced in pieces, and here the ranks count different numbers of them. */
+static void counts_of_long_blocks(void) {
+  MPI_Comm comm = warm_communicator();
+  out = blank(6 * MOST * ranks), in = blank(6 * MOST), form = WAITED;
+  for (int odd_rank = 0; odd_rank < ranks; odd_rank++) {
+    disagree(REDUCE_SCATTER, odd_rank, 2 * MOST, 6 * MOST, comm);
+    disagree(REDUCE_SCATTER, odd_rank, 6 * MOST, 2 * MOST, comm);
+  }
+  MPI_Comm_free(&comm);
+}
+
 static void counts_within_one_of_two_groups(void) {
   MPI_Comm group, inter;
   MPI_Comm_split(WORLD, rank == 0, rank, &group);
@@ -165,6 +176,10 @@ static void two_roots(void) {
   const int code = MPI_Bcast(data, 1, MPI_INT, rank == ranks - 1 ? rank : 0, comm);
   release_higher_rank();
   REQUIRE(ranks_where(class_of(code) == MPI_ERR_ROOT, comm) == 1);
+  /* On a crowded host, each of the two would now like to leave a barrier first. */
+  REQUIRE(MPI_Barrier(comm) == MPI_SUCCESS);
+  MPI_Bcast(data, 1, MPI_INT, rank == ranks - 1 ? rank : 0, comm);
+  REQUIRE(MPI_Barrier(comm) == MPI_SUCCESS && ranks_where(1, comm) == ranks);
   REQUIRE_ERROR(MPI_ERR_ROOT,
                 rank == 0 ? MPI_Barrier(comm) : MPI_Allreduce(MPI_IN_PLACE, blank(1), 1, MPI_INT, MPI_BOR, comm));
   REQUIRE(ranks_where(1, comm) == ranks);
@@ -172,13 +187,10 @@ static void two_roots(void) {
 }
 
 static const struct Case CASES[] = {
-    CASE(counts_of_blocking_calls, ANY_RANKS),
-    CASE(counts_of_calls_that_are_waited_for, ANY_RANKS),
-    CASE(counts_of_calls_that_are_tested, ANY_RANKS),
-    CASE(counts_within_one_of_two_groups, 5),
-    CASE(empty_calls_wait_for_no_rank, ANY_RANKS),
-    CASE(a_count_of_zero_on_one_rank, ANY_RANKS),
-    CASE(two_roots, ANY_RANKS),
+    CASE(counts_of_blocking_calls, ANY_RANKS),        CASE(counts_of_calls_that_are_waited_for, ANY_RANKS),
+    CASE(counts_of_calls_that_are_tested, ANY_RANKS), CASE(counts_of_long_blocks, ANY_RANKS),
+    CASE(counts_within_one_of_two_groups, 5),         CASE(empty_calls_wait_for_no_rank, ANY_RANKS),
+    CASE(a_count_of_zero_on_one_rank, ANY_RANKS),     CASE(two_roots, ANY_RANKS),
 };
 
 /* Half of the long operand is as long as the short one, so no message has the wrong size. */

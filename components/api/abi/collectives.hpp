@@ -25,11 +25,11 @@ struct EqualBlocks {
   MPI_Datatype type;
   const char* name;
 
-  Buffer buffer() const {
+  [[gnu::always_inline]] Buffer buffer() const {
     if (count < 0) throw_negative_count(count, name);
     return to_buffer(base, count, resolve<Datatype>(type, "the datatype"), name);
   }
-  Blocks blocks(std::size_t /*how_many*/) const { return buffer(); }
+  [[gnu::always_inline]] Blocks blocks(std::size_t /*how_many*/) const { return buffer(); }
 
   [[noreturn, gnu::cold]] static void throw_negative_count(std::int64_t count, const char* name);
 };
@@ -109,13 +109,14 @@ inline bool is_root(int root, const Context& comm) noexcept {
   return root == (comm.is_inter() ? root_self : comm.rank());
 }
 
-inline Call bcast_call(const EqualBlocks& data, int root) {
+[[gnu::always_inline]] inline Call bcast_call(const EqualBlocks& data, int root) {
   const Buffer buffer = root == proc_null ? Buffer{} : data.buffer();
   return {Collective::bcast, buffer, buffer, root};
 }
 
 template <class Side>
-Call gather_call(Collective what, const Context& comm, const EqualBlocks& mine, Side& all, int root) {
+[[gnu::always_inline]] inline Call gather_call(Collective what, const Context& comm, const EqualBlocks& mine, Side& all,
+                                               int root) {
   Call call{.what = what, .root = root};
   if (is_root(root, comm)) {
     call.receive = all.blocks(comm.peers().size());
@@ -126,14 +127,16 @@ Call gather_call(Collective what, const Context& comm, const EqualBlocks& mine, 
 }
 
 template <class Side>
-Call scatter_call(Collective what, const Context& comm, Side& all, const EqualBlocks& mine, int root) {
+[[gnu::always_inline]] inline Call scatter_call(Collective what, const Context& comm, Side& all,
+                                                const EqualBlocks& mine, int root) {
   Call call = gather_call(what, comm, mine, all, root);
   std::swap(call.send, call.receive);
   return call;
 }
 
 template <class Side>
-Call allgather_call(Collective what, const Context& comm, const EqualBlocks& mine, Side& all) {
+[[gnu::always_inline]] inline Call allgather_call(Collective what, const Context& comm, const EqualBlocks& mine,
+                                                  Side& all) {
   const Blocks blocks = all.blocks(comm.peers().size());
   const bool in_place = is_in_place(mine.base, comm);
   return {
@@ -144,7 +147,7 @@ Call allgather_call(Collective what, const Context& comm, const EqualBlocks& min
 void require_distinct(const Buffer& outgoing, const Buffer& incoming);
 
 template <class Side>
-Call alltoall_call(Collective what, const Context& comm, Side& outgoing, Side& incoming) {
+[[gnu::always_inline]] inline Call alltoall_call(Collective what, const Context& comm, Side& outgoing, Side& incoming) {
   const Blocks receive = incoming.blocks(comm.peers().size());
   if (is_in_place(outgoing.base, comm)) return {.what = what, .send = receive, .receive = receive, .in_place = true};
   const Blocks send = outgoing.blocks(comm.peers().size());
@@ -163,8 +166,8 @@ Call neighbour_call(Collective what, const Neighbours& neighbours, Outgoing& out
   return call;
 }
 
-inline Call reduce_call(const Context& comm, const EqualBlocks& mine, const EqualBlocks& result, const Op& op,
-                        int root) {
+[[gnu::always_inline]] inline Call reduce_call(const Context& comm, const EqualBlocks& mine, const EqualBlocks& result,
+                                               const Op& op, int root) {
   Call call = gather_call(Collective::reduce, comm, mine, result, root);
   if (call.in_place) call.send = call.receive;
   if (!comm.is_inter() && root == comm.rank() && mine.base == result.base) call.in_place = true;
@@ -177,8 +180,8 @@ inline const void* operands(const void* mine, const void* result, const Context&
   return is_in_place(mine, comm) ? result : mine;
 }
 
-inline Call allreduce_call(Collective what, const Context& comm, const EqualBlocks& mine, const EqualBlocks& result,
-                           const Op& op) {
+[[gnu::always_inline]] inline Call allreduce_call(Collective what, const Context& comm, const EqualBlocks& mine,
+                                                  const EqualBlocks& result, const Op& op) {
   const Buffer receive = result.buffer();
   const Buffer send = to_buffer(operands(mine.base, result.base, comm), result.count, *receive.type, mine.name);
   op.require_defined_on(*receive.type);
@@ -192,7 +195,7 @@ inline Call exscan_call(const Context& comm, const EqualBlocks& mine, const Equa
 }
 
 template <class Side>
-Call reduce_scatter_call(const Context& comm, Side&& mine, void* result, const Op& op) {
+[[gnu::always_inline]] inline Call reduce_scatter_call(const Context& comm, Side&& mine, void* result, const Op& op) {
   const Blocks send = mine.blocks(comm.group().size());
   const Buffer own = send[comm.rank()];
   const Buffer receive = to_buffer(result, static_cast<std::int64_t>(own.count), *own.type, "recvbuf");

@@ -109,15 +109,15 @@ def read_call(text: str, place: str) -> Call:
 def forms_of_collective(call: Call) -> list[Call]:
     """The blocking, nonblocking and persistent calls, from a declaration whose body is a collective::Call."""
 
-    def with_request(name: str, method: str, *extra: str) -> Call:
+    def with_request(name: str, request: str, *extra: str) -> Call:
         parameters = (*call.parameters, *map(read_parameter, (*extra, "request_out request")))
-        body = f"request = &comm.collectives.{method}({call.body})"
-        return replace(call, name=name, parameters=parameters, body=body, words=call.words - {"hot"})
+        return replace(call, name=name, parameters=parameters, body=f"request = {request}")
 
+    persistent = with_request(f"{call.name}_init", f"&comm.collectives.prepare({call.body})", "info")
     return [
         replace(call, body=f"comm.collectives.run({call.body})"),
-        with_request(f"MPI_I{call.name.removeprefix('MPI_').lower()}", "start"),
-        with_request(f"{call.name}_init", "prepare", "info"),
+        with_request(f"MPI_I{call.name.removeprefix('MPI_').lower()}", f"comm.collectives.start({call.body})"),
+        replace(persistent, words=call.words - {"hot"}),
     ]
 
 

@@ -51,9 +51,18 @@ void Planner::bcast(const Buffer& data, int root) {
   if (has_ring() && data.size() / size_ >= tuning_.long_block) {
     schedule_.choose(few_bytes);
     bcast_by_ring(data, root);
+  } else if (size_ > 3 && is_star() && data.size() <= tuning_.short_block) {  // a tree of three is a star
+    schedule_.choose(from_root);
+    bcast_directly(data, root);
   } else {
     bcast_by_tree(data, root);
   }
+}
+
+void Planner::bcast_directly(const Buffer& data, int root) {
+  if (rank_ != root) receive(data, root);
+  for (int place = 1; rank_ == root && place < size_; ++place) send(data, shifted(root, place));
+  schedule_.wait();
 }
 
 void Planner::bcast_by_tree(const Buffer& data, int root) {
@@ -81,7 +90,7 @@ void Planner::bcast_by_ring(const Buffer& data, int root) {
 
 void Planner::gather(const Buffer& mine, const Blocks& all, int root) {
   const std::size_t block = rank_ == root ? all.first().size() : mine.size();
-  if (is_flat()) return gather_directly(mine, all, root);
+  if (is_star()) return gather_directly(mine, all, root);
 
   const Binomial node(shifted(rank_, -root), size_);
   if (block > tuning_.short_block) {
@@ -119,7 +128,7 @@ void Planner::gather_directly(const Buffer& mine, const Blocks& all, int root) {
 
 void Planner::scatter(const Blocks& all, const Buffer& mine, int root) {
   const std::size_t block = rank_ == root ? all.first().size() : mine.size();
-  if (is_flat() || block > tuning_.short_block) {
+  if (is_star() || block > tuning_.short_block) {
     schedule_.choose(few_bytes);
     return scatter_directly(all, mine, root);
   }

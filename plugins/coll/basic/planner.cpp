@@ -168,6 +168,14 @@ constexpr IntegerParameter flat_ranks{
     .max = std::numeric_limits<int>::max(),
     .help = "Up to this many ranks send their blocks straight to each other, whatever the size.",
     .must_match = true};
+constexpr IntegerParameter star_ranks{
+    .name = "coll_basic_star_ranks",
+    .default_value = 8,
+    .min = 1,
+    .max = std::numeric_limits<int>::max(),
+    .help =
+        "Up to this many ranks, the root of a gather, scatter or short broadcast deals with each other rank itself.",
+    .must_match = true};
 constexpr IntegerParameter ring_ranks{
     .name = "coll_basic_ring_ranks",
     .default_value = 12,
@@ -195,6 +203,11 @@ constexpr SizeParameter long_reduction{
     .default_value = 32_KiB,
     .help = "Smallest reduction whose work is divided among the ranks, which takes twice the rounds.",
     .must_match = true};
+constexpr SizeParameter reduction_round{
+    .name = "coll_basic_reduction_round",
+    .default_value = 512_KiB,
+    .help = "How much a rank collects at a time to reduce its share, but at least a long block from each other rank.",
+    .must_match = true};
 constexpr FlagParameter by_host{
     .name = "coll_basic_by_host",
     .default_value = true,
@@ -205,11 +218,13 @@ class Basic final : public Provider {
  public:
   explicit Basic(const Settings& settings)
       : tuning_{static_cast<int>(settings.get(flat_ranks)),
+                static_cast<int>(settings.get(star_ranks)),
                 static_cast<int>(settings.get(ring_ranks)),
                 settings.get(short_block),
                 settings.get(short_alltoall_block),
                 settings.get(long_block),
-                settings.get(long_reduction)},
+                settings.get(long_reduction),
+                settings.get(reduction_round)},
         by_host_(settings.get(by_host)) {}
 
   bool is_complete() const override { return true; }
@@ -245,7 +260,8 @@ extern "C" const Plugin weft_plugin{
     .name = "basic",
     .summary = "Every collective, as messages",
     .priority = 10,
-    .parameters = {flat_ranks, ring_ranks, short_block, short_alltoall_block, long_block, long_reduction, by_host},
+    .parameters = {flat_ranks, star_ranks, ring_ranks, short_block, short_alltoall_block, long_block, long_reduction,
+                   reduction_round, by_host},
     .open = open,
 };
 

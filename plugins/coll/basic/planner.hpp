@@ -10,11 +10,13 @@ namespace weft::collective::basic {
 /// Where one algorithm gives way to another. Sizes are of packed data, on which all ranks agree.
 struct Tuning {
   int flat_ranks;
+  int star_ranks;
   int ring_ranks;
   std::size_t short_block;
   std::size_t short_alltoall_block;
   std::size_t long_block;
   std::size_t long_reduction;
+  std::size_t reduction_round;
 
   /// Two ranks would send no less by dividing the work.
   bool is_long_reduction(const Buffer& operand, int ranks) const noexcept {
@@ -41,7 +43,7 @@ class Planner {
   static constexpr int everyone = -1;
 
   /// What the size of the data leads to. A call by the way of few rounds need not say so.
-  enum Ways : Way { few_rounds, few_bytes, by_halves, by_shares };
+  enum Ways : Way { few_rounds, few_bytes, by_halves, by_shares, from_root = by_halves };
 
   // planner.cpp
   void plan_within_group();
@@ -55,6 +57,7 @@ class Planner {
   // movement.cpp
   void barrier();
   void bcast(const Buffer& data, int root);
+  void bcast_directly(const Buffer& data, int root);
   void bcast_by_tree(const Buffer& data, int root);
   void bcast_by_ring(const Buffer& data, int root);
   void gather(const Buffer& mine, const Blocks& all, int root);
@@ -77,10 +80,12 @@ class Planner {
   void reduce_by_shares(const Buffer& mine, const Buffer& result, int root);
   void reduce_scatter();
   void reduce_scatter_directly(const Blocks& mine, const Buffer& result);
+  void fold_own_block(const Blocks& mine, const Buffer& result, const Blocks& rooms);
   void scan(const Buffer& mine, const Buffer& result, int first_rank);
   void exscan(const Buffer& mine, const Buffer& result);
 
   bool is_flat() const noexcept { return size_ <= tuning_.flat_ranks; }
+  bool is_star() const noexcept { return is_flat() || size_ <= tuning_.star_ranks; }
   bool has_ring() const noexcept { return size_ >= tuning_.ring_ranks; }
   /// The rank that is `distance` above `rank` on the ring. The distance is above -size and below size.
   int shifted(int rank, int distance) const noexcept {

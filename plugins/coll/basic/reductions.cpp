@@ -1,6 +1,8 @@
 // The reductions within one group. All but the scans follow the ReductionTree.
 
+#include <algorithm>
 #include <bit>
+#include <vector>
 
 #include <weft/collective/reduction_tree.hpp>
 
@@ -147,7 +149,8 @@ void Planner::reduce_by_shares(const Buffer& mine, const Buffer& result, int roo
 
 void Planner::reduce_scatter() {
   const Buffer whole = call_.send.joined(size_);
-  if (is_flat() || whole.size() / size_ > tuning_.short_block) {
+  if (is_flat() || whole.size() / size_ > tuning_.short_block ||
+      (!has_ring() && tuning_.is_long_reduction(whole, size_))) {
     schedule_.choose(few_bytes);
     return reduce_scatter_directly(call_.send, call_.receive.first());
   }
@@ -156,18 +159,37 @@ void Planner::reduce_scatter() {
   schedule_.copy(slice(reduced, call_.send.joined(rank_).count, call_.send[rank_].count), call_.receive.first());
 }
 
-// Each rank collects every operand of its own block. In place, `result` is written only after that.
+// Each rank collects every operand of its own block, a piece at a time, so that they are still in the cache when they
+// are reduced. No piece of the last round is full, so ranks that count different rounds meet a wrong size first.
 void Planner::reduce_scatter_directly(const Blocks& mine, const Buffer& result) {
-  const std::size_t count = result.count;
-  const Blocks operands = slice(scratch_.like(slice(result, 0, count * size_)), 0, count);
-  const Buffer own = call_.in_place ? operands[rank_] : mine[rank_];
-  schedule_.require_exact_sizes();
-  alltoall_directly(mine, operands, own);
+  const std::size_t piece_size = std::max(tuning_.reduction_round / size_, tuning_.long_block);
+  const std::size_t piece = piece_size / std::max<std::size_t>(result.type->size(), 1) + 1;
+  const Buffer model = slice(result, 0, std::min(piece, result.count));
+  const Buffer rooms = scratch_.like(slice(model, 0, model.count * (size_ + ReductionTree(size_).height())));
+  std::size_t longest = 0;
+  for (int rank = 0; rank < size_; ++rank) longest = std::max(longest, mine[rank].count);
+  schedule_.allow_no_wrong_size();
+  if (longest < piece) return fold_own_block(mine, result, slice(rooms, 0, result.count));
 
-  const ReductionTree tree(size_);
-  const Blocks spares = slice(scratch_.like(slice(result, 0, count * tree.height())), 0, count);
-  const Buffer folded = tree.fold(
-      result, [&](int rank) { return rank == rank_ ? own : operands[rank]; }, [&](int level) { return spares[level]; },
+  std::vector<Buffer> pieces(size_);
+  for (std::size_t first = 0; first <= longest; first += piece) {
+    const auto piece_of = [&](const Buffer& block) {
+      const std::size_t begin = std::min(first, block.count);
+      return slice(block, begin, std::min(piece, block.count - begin));
+    };
+    for (int rank = 0; rank < size_; ++rank) pieces[rank] = piece_of(mine[rank]);
+    fold_own_block(Blocks(pieces), piece_of(result), slice(rooms, 0, piece_of(result).count));
+  }
+}
+
+// There is a room for each rank's operand, and then for each level of the tree. In place, `result` overwrites only
+// operands that have been sent.
+void Planner::fold_own_block(const Blocks& mine, const Buffer& result, const Blocks& rooms) {
+  const Buffer own = call_.in_place ? rooms[rank_] : mine[rank_];
+  alltoall_directly(mine, rooms, own);
+  const Buffer folded = ReductionTree(size_).fold(
+      result, [&](int rank) { return rank == rank_ ? own : rooms[rank]; },
+      [&](int level) { return rooms[size_ + level]; },
       [&](const Buffer& left, const Buffer& right, const Buffer& out) { schedule_.combine(left, right, out); });
   schedule_.copy(folded, result);
 }

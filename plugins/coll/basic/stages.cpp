@@ -1,5 +1,4 @@
 #include <bit>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -192,24 +191,21 @@ class ByHost final : public Shortcut {
     if (parts == nullptr) return false;
     Shortcut* within = (parts == &hosts_->whole ? within_host_ : within_subtree_).get();
     const Tags tags = collectives_.next_tags();
-    std::optional<MpiError> failure;
+    Failures failures;
     const auto run_stage = [&](Stage stage, const Team& team, const Call& part) {
-      const bool lacks_data = failure.has_value();
       try {
-        if (stage != Stage::across && within != nullptr &&
-            (is_empty || lacks_data ? within->sit_out(part) : within->run(part))) {
-          return;
-        }
-        if (!is_empty) collectives_.run_by_messages(team, part, tags, stage, lacks_data);
+        const bool is_taken = stage != Stage::across && within != nullptr &&
+                              (is_empty || failures.lacks_data() ? within->sit_out(part) : within->run(part));
+        if (!is_taken && !is_empty) collectives_.run_stage(team, part, tags, stage, failures);
       } catch (const MpiError& error) {
-        if (errors_are_fatal(collectives_.context())) throw;
+        failures.note(error);
         if (stage == Stage::inward) give_notice(collectives_.context(), tags, error);
-        if (!failure) failure = error;
       }
+      if (failures.first() && errors_are_fatal(collectives_.context())) failures.throw_if_any();
     };
     const LentSchedule lender = borrow_schedule();
     Stages(*hosts_, *parts, call, lender->scratch(), run_stage).take_all(tuning_);
-    if (failure) throw MpiError(*failure);
+    failures.throw_if_any();
     return true;
   }
 

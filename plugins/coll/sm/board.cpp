@@ -18,6 +18,8 @@ constexpr unsigned eager_spins = 1000;
 constexpr int eager_turns = 2;
 /// About as long as a few context switches.
 constexpr unsigned last_arrival_spins = 16'000;
+/// How often a rank polls for messages while it lets the others come first.
+constexpr unsigned courteous_polls = 256;
 
 }  // namespace
 
@@ -53,8 +55,14 @@ Board::Board(host::Mapping memory, const Group& members, int rank, Porter& porte
   for (std::uint32_t tray = ring_room_; tray < ring_size; tray += tray_size) trays_.push_back(rank * ring_size + tray);
 }
 
+bool Board::agree_to_open(bool have_all_joined) noexcept {
+  Verdict none = Verdict::none;
+  header_.verdict.compare_exchange_strong(none, have_all_joined ? Verdict::open : Verdict::closed);
+  return header_.verdict.load() == Verdict::open;
+}
+
 bool Board::await_patiently(int writer, const std::function<bool()>& done) {
-  for (int turns = spins_ == 0 ? eager_turns : 0; turns > 0; --turns) {
+  for (int turns = is_crowded() ? eager_turns : 0; turns > 0; --turns) {
     progress::give_way();
     if (done()) return true;
   }
@@ -83,7 +91,7 @@ void Board::throw_other_purpose(int writer) {
 
 // The last rank to arrive on a core keeps it for a moment, since those that it would yield to are only waiting too.
 // A core with n ranks then makes n - 1 switches in a call.
-void Board::take_turns(std::uint32_t step) noexcept {
+bool Board::take_turns(std::uint32_t step) noexcept {
   const Stamp due = call_ + step;
   const int cpu = sched_getcpu();
   const std::span lanes(lanes_, size_);
@@ -95,12 +103,21 @@ void Board::take_turns(std::uint32_t step) noexcept {
   };
   if (own_.cpu.load(std::memory_order_relaxed) != cpu) own_.cpu.store(cpu, std::memory_order_relaxed);
   for (int turns = eager_turns; std::ranges::any_of(lanes, needs_this_core); --turns) {
-    if (turns == 0) return;
+    if (turns == 0) return false;
     progress::give_way();
   }
   unsigned spins = last_arrival_spins;
   for (const Lane& lane : lanes) {
     while (spins > 0 && !has_arrived(lane)) --spins;
+  }
+  return spins > 0 && spins < last_arrival_spins;
+}
+
+void Board::let_others_come() {
+  take_turns(0);
+  unsigned polls = courteous_polls;
+  for (int other = 0; other < size_; ++other) {
+    for (; other != rank_ && polls > 0 && !has_posted(other); --polls) progress::poll_politely();
   }
 }
 

@@ -4,6 +4,7 @@
 #include <climits>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <optional>
 
@@ -60,6 +61,10 @@ class Board : public Listed<> {
 
   int rank() const noexcept { return rank_; }
   int size() const noexcept { return size_; }
+  bool is_crowded() const noexcept { return spins_ == 0; }
+  /// Whether the members use the board. The first to ask decides for all, since the news that all have joined may reach
+  /// only some if one is lost.
+  bool agree_to_open(bool have_all_joined) noexcept;
   /// Says that some member cannot be reached by a sleeper's heavy fence, so that every post needs a fence of its own.
   void fence_every_post() noexcept { needs_fence_ = true; }
 
@@ -82,7 +87,9 @@ class Board : public Listed<> {
 
   void publish(std::uint32_t step, std::size_t size, std::size_t stride, bool lent = false) noexcept {
     Note& note = own_.notes[slot(call_ + step)];
-    note.label = {size, purpose_, offset_, static_cast<std::uint32_t>(stride), lent};
+    // In words, since writing a bit-field would first read a line that the readers have.
+    const Note::Label label{size, purpose_, offset_, static_cast<std::uint32_t>(stride), lent};
+    std::memcpy(&note.label, &label, sizeof label);
     note.stamp.store(call_ + step, std::memory_order_release);
     wake_sleepers();
   }
@@ -111,16 +118,21 @@ class Board : public Listed<> {
   /// The place of a reader's part in a payload, which has none for its writer.
   static std::size_t cell_of(int reader, int writer) noexcept { return reader - (reader > writer ? 1 : 0); }
 
-  /// Waits for every other rank's note, asking for them all at once.
-  void await_all(std::uint32_t step) {
+  /// Waits for every other rank's note, asking for them all at once. Returns whether this rank has kept a shared core
+  /// until the last of them came.
+  bool await_all(std::uint32_t step) {
     const std::size_t index = slot(call_ + step);
     for (int writer = 0; size_ > 2 && writer < size_; ++writer) __builtin_prefetch(&lanes_[writer].notes[index]);
-    if (spins_ == 0) take_turns(step);
+    const bool has_kept_core = is_crowded() && take_turns(step);
     for (int writer = 0; writer < size_; ++writer) {
       if (writer != rank_) await(writer, lanes_[writer].notes[index].stamp, call_ + step);
     }
     if (is_before(released_, call_)) released_ = call_;
+    return has_kept_core;
   }
+
+  /// Waits until all other ranks have entered the call, but not for long, since another may be doing the same.
+  void let_others_come();
 
   /// A whole call for just two ranks and the `size` bytes of a token, which are none in a barrier. Returns the other's;
   /// or nothing if the two disagree, and then both make the call in the ordinary way.
@@ -205,7 +217,7 @@ class Board : public Listed<> {
     if (!await(writer, spins_, [&word, due] { return has_reached(word, due); })) throw_left(writer);
   }
   bool await_patiently(int writer, const std::function<bool()>& done);
-  void take_turns(std::uint32_t step) noexcept;
+  bool take_turns(std::uint32_t step) noexcept;
   void await_release(Stamp stamp);
   void end_leases() noexcept {
     while (!leases_.empty() && is_before(leases_.front().stamp, released_)) leases_.pop_front();

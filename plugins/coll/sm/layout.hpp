@@ -70,8 +70,11 @@ struct Token {
   std::uint64_t payload;
 };
 
+enum class Verdict : std::uint8_t { none, open, closed };
+
 struct Header {
   alignas(apart) std::atomic<std::uint32_t> sleepers;
+  std::atomic<Verdict> verdict;  ///< On whether the ranks use this memory.
   /// By the parity of the trade, and by rank. They share a line, so the rank that comes last finds the other's token in
   /// the fetch that lets it write its own.
   alignas(apart) std::array<std::array<Token, 2>, 2> tokens;

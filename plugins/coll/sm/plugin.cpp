@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <weft/collective/plugin.hpp>
+#include <weft/context/fatal.hpp>
 #include <weft/framework/log.hpp>
 #include <weft/pml/calls.hpp>
 
@@ -83,6 +84,9 @@ class SharedShortcut final : public Shortcut {
 
   bool run(const Call& call) override { return has_memory_for_next_call() && membership_->streams.run(call); }
   bool sit_out(const Call& call) override { return has_memory_for_next_call() && membership_->streams.sit_out(call); }
+  void hear_of(const Call& call) noexcept override {
+    if (membership_ != nullptr) membership_->streams.hear_of(call);
+  }
 
  private:
   /// Memory that was short may have been freed since, so a communicator tries again, ever more rarely.
@@ -105,30 +109,40 @@ class SharedShortcut final : public Shortcut {
       });
     }
     const Buffer invited = Buffer::of_bytes(&invitation, sizeof invitation);
-    collectives_.run_by_messages(team_, {Collective::bcast, invited, invited, 0});
-    if (!invitation.stands) return false;
+    const bool is_invited = confer({Collective::bcast, invited, invited, 0}) && invitation.stands;
 
     std::unique_ptr<Membership> membership;
-    const bool joined = attempt([&] {
-      if (invitation.neighbourhood != host::Neighbourhood::of_this_process() || !shares_memory_with_all()) return false;
-      if (!file) file.emplace(invitation.file);
-      membership = std::make_unique<Membership>(*commons_, *file, members, team_.rank);
-      return true;
-    });
+    const bool joined =
+        is_invited && attempt([&] {
+          if (invitation.neighbourhood != host::Neighbourhood::of_this_process() || !shares_memory_with_all())
+            return false;
+          if (!file) file.emplace(invitation.file);
+          membership = std::make_unique<Membership>(*commons_, *file, members, team_.rank);
+          return true;
+        });
     struct {
       bool joined;
       bool has_heavy_fence;
     } all{joined, joined && commons_->porter->enable_heavy_fence()};
     const Buffer answers = Buffer::of_bytes(&all, sizeof all);
-    collectives_.run_by_messages(team_, {.what = Collective::allreduce,
-                                         .send = answers,
-                                         .receive = answers,
-                                         .op = &Op::predefined(datatype::Reduction::band),
-                                         .in_place = true});
-    if (!all.joined) return false;
-    if (!all.has_heavy_fence) membership->board.fence_every_post();
+    const bool has_answers = confer({.what = Collective::allreduce,
+                                     .send = answers,
+                                     .receive = answers,
+                                     .op = &Op::predefined(datatype::Reduction::band),
+                                     .in_place = true});
+    if (!joined || !membership->board.agree_to_open(has_answers && all.joined)) return false;
+    if (!has_answers || !all.has_heavy_fence) membership->board.fence_every_post();
     membership_ = std::move(membership);
     return true;
+  }
+
+  /// Returns false if the call fails, as when a member is lost. This rank then still has to take its part in the rest.
+  bool confer(const Call& call) try {
+    collectives_.run_by_messages(team_, call);
+    return true;
+  } catch (const MpiError&) {
+    if (errors_are_fatal(collectives_.context())) throw;
+    return false;
   }
 
   bool shares_memory_with_all() const {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <weft/collective/empty_calls.hpp>
+#include <weft/progress/yielding.hpp>
 
 #include "streams.hpp"
 
@@ -41,7 +42,15 @@ bool Streams::sit_out(const Call& call) {
   return true;
 }
 
+void Streams::hear_of(const Call& call) noexcept {
+  using enum Collective;
+  if (!std::exchange(has_left_barrier_, false)) return;
+  is_awaited_after_barrier_ =
+      call.root == rank_ && (call.what == bcast || call.what == scatter || call.what == scatterv);
+}
+
 bool Streams::run(const Call& call) {
+  hear_of(call);
   if (!takes(call)) return false;
   is_sparse_ = is_sparse(call.what);
   board_.set_purpose(purpose_of(call));
@@ -85,15 +94,23 @@ bool Streams::run(const Call& call) {
   return true;
 }
 
+// Whoever comes last leaves first, and on a shared core would only have to give it up again if it needs data from one
+// that has yet to leave. So a rank that all needed right after the last barrier comes last, and says so by a size of 1.
+// Ranks on other cores then take a turn, by which time its data is there.
 void Streams::barrier() {
   if (size_ == 2 && board_.trade(0, 0)) return;
+  has_left_barrier_ = board_.is_crowded();
+  const bool leads = is_awaited_after_barrier_;
+  if (leads) board_.let_others_come();
   const Turn turn(board_);
   board_.reserve(0, 0);
-  board_.publish(0, 0, 0);
-  board_.await_all(0);
+  board_.publish(0, leads ? 1 : 0, 0);
+  const bool has_kept_core = board_.await_all(0);
+  bool is_led = false;
   for (int writer = 0; writer < size_; ++writer) {
-    if (writer != rank_) board_.read(writer, 0);
+    if (writer != rank_) is_led |= board_.read(writer, 0).size != 0;
   }
+  if (is_led && has_kept_core) progress::give_way();
 }
 
 Giving Streams::give(Audience audience, const Blocks& blocks) const noexcept {

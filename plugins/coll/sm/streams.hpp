@@ -29,6 +29,8 @@ class Streams {
   /// Returns false for a call that is better left to messages.
   bool run(const Call& call);
   bool sit_out(const Call& call);
+  /// Of any call that is not empty, whoever runs it.
+  void hear_of(const Call& call) noexcept;
 
  private:
   /// The ranks that this one reads from.
@@ -70,9 +72,11 @@ class Streams {
   std::vector<std::uint8_t> has_more_;  // whether each writer has another piece for this rank
   std::vector<Board::Post> pieces_;     // each writer's in this step of a reduction
   std::vector<Buffer> shares_;
-  bool is_mutual_ = false;  // of the present call
-  bool is_sparse_ = false;  // likewise
-  int last_source_ = 0;     // the root of the last broadcast or scatter
+  bool is_mutual_ = false;                 // of the present call
+  bool is_sparse_ = false;                 // likewise
+  int last_source_ = 0;                    // the root of the last broadcast or scatter
+  bool has_left_barrier_ = false;          // on a crowded host, and has made no call since
+  bool is_awaited_after_barrier_ = false;  // as the root of a broadcast or scatter, the last time
   Borrower borrower_;
   Scratch scratch_;
 };

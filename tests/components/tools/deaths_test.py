@@ -5,17 +5,15 @@ import shutil
 import sys
 import unittest
 
-from support import HERE, MPICC, SKIPPED, Case, Job, succeed
+from support import HERE, MPICC, SKIPPED, Case, Job, hiding_death_of, succeed
 
 HYDRA = "mpiexec.hydra"
-# The shell keeps the launcher's socket open. It also leaves the dead rank unreaped.
-HIDE_DEATH = ("sh", "-c", '[ $PMI_RANK = 1 ] || exec "$@"; "$@" & exec sleep 600', "sh")
 
 
 def start(*words: str, ranks: int = 2, **settings: str) -> Job:
     settings = {"pml_dr_timeout": "2s", "pml_finalize_timeout": "100ms", **settings}
     environment = {**os.environ, **{f"WEFT_MCA_{name}": value for name, value in settings.items()}}
-    return Job(HYDRA, "-n", ranks, *HIDE_DEATH, "./deaths", *words, env=environment)
+    return Job(HYDRA, "-n", ranks, *hiding_death_of(1), "./deaths", *words, env=environment)
 
 
 class Deaths(Case):

@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from support import MPIEXEC, PREFIX, WEFT, Case, Word, main_in_namespaces, ring_lines, run, succeed
+from support import (HERE, MPICC, MPIEXEC, PREFIX, WEFT, Case, Job, Word, hiding_death_of, main_in_namespaces,
+                     ring_lines, run, succeed)
 
 MAKE_HOSTS = """
 hostname one
@@ -56,6 +57,20 @@ class Hydra(Case):
     def test_collectives_whose_counts_disagree_end_across_hosts(self) -> None:
         succeed(*self.hydra, "-ppn", BLOCKS, "-n", 8, PROGRAMS / "disagreeing_collectives_mpich",
                 "counts_of_blocking_calls", "counts_of_calls_that_are_waited_for")
+
+    def test_no_survivor_takes_a_collective_across_hosts_for_done_with_wrong_data(self) -> None:
+        """Rank 4 leads a host and rank 5 does not. Shared memory is set up during the first round."""
+        succeed(MPICC, "-o", "survivors", HERE / "survivors.c")
+        cases = ((BLOCKS, 4, 0), (BLOCKS, 5, 0), (BLOCKS, 4, 1), (BLOCKS, 5, 1), (ROUND_ROBIN, 1, 1))
+        jobs = [Job(*self.hydra, "-ppn", placement, "-n", 8, *hiding_death_of(victim), "./survivors", victim, rounds)
+                for placement, victim, rounds in cases]
+        for case, job in zip(cases, jobs, strict=True):
+            with self.subTest(case):
+                assert job.process.stdout
+                for _ in range(7):
+                    self.assertRegex(job.process.stdout.readline(), rb"^rank \d saw [1-9]\d* failures\n")
+            job.process.terminate()
+            job.end()
 
     def traffic(self, call: str, placement: int, by_host: str) -> int:
         before = bytes_on_the_wire()

@@ -77,6 +77,11 @@ def wait_for(condition: Callable[[], bool]) -> None:
         time.sleep(0.05)
 
 
+def hiding_death_of(rank: int) -> tuple[str, ...]:
+    """Goes before a program under Hydra. The shell keeps the launcher's socket open, and leaves the rank unreaped."""
+    return ("sh", "-c", f'[ $PMI_RANK = {rank} ] || exec "$@"; "$@" & exec sleep 600', "sh")
+
+
 def ring_lines(size: int, per_host: int) -> list[str]:
     return sorted(f"rank {rank} of {size}, {per_host} here" for rank in range(size))
 
