@@ -58,6 +58,7 @@ class Background::Run final : public CollectiveOperation, public Runnable {
   static void make_runnable(Request& /*awaited*/, void* data) {
     Run& run = *static_cast<Run*>(data);
     run.background_.runnable_.push_back(run);
+    progress::stir();
   }
 
   Background& background_;
@@ -87,7 +88,6 @@ std::size_t Background::advance_runnable() {
 }
 
 void Background::review() {
-  polls_until_review_ = review_period;
   if (lent_schedules->empty()) return;
   Schedule& schedule = lent_schedules->front();
   lent_schedules->pop_front();
@@ -99,7 +99,6 @@ progress::Clock::duration Background::prepare_to_sleep() {
   if (const auto disputed = std::ranges::find_if(*lent_schedules, &Schedule::is_disputed);
       disputed != lent_schedules->end()) {
     lent_schedules->splice(lent_schedules->begin(), *lent_schedules, disputed);
-    polls_until_review_ = 1;
     return progress::Clock::duration::zero();
   }
   const auto can_advance = [](const Runnable& run) { return static_cast<const Run&>(run).can_advance_here(); };

@@ -39,26 +39,22 @@ class Background final : public progress::Source {
   request::Request& make_request(LentSchedule schedule, Context& context);
 
   std::size_t poll() override {
-    if (--polls_until_review_ == 0) [[unlikely]] {
-      review();
-    }
-    return runnable_.empty() ? 0 : advance_runnable();
+    if (progress::is_round()) review();  // a program that tests in a loop never sleeps
+    const std::size_t advanced = runnable_.empty() ? 0 : advance_runnable();
+    if (runnable_.empty()) progress::stand_by(*this);
+    return advanced;
   }
   progress::Clock::duration prepare_to_sleep() override;
 
  private:
   class Run;
 
-  /// For a program that tests in a loop, and so never sleeps.
-  static constexpr unsigned review_period = 4096;
-
   std::size_t advance_runnable();
   /// Looks at one schedule; they take turns.
-  void review();
+  static void review();
 
   struct Runnable : Listed<> {};
   List<Runnable> runnable_;
-  unsigned polls_until_review_ = review_period;
   progress::Registration registration_{*this};
 };
 

@@ -118,8 +118,8 @@ Testimony testify() {
 
 // A rank that never sleeps has to look for itself, and does so too seldom for it to show.
 std::size_t Witness::poll() {
-  constexpr unsigned clock_period = 64;
-  if (++polls_ % clock_period != 0 && !progress::on_helper_thread()) return 0;
+  progress::stand_by(*this);
+  if (!progress::is_round()) return 0;
   if (const auto now = progress::Clock::now(); now >= next_look_) {
     next_look_ = now + 50ms;
     answer_if_asked();

@@ -19,7 +19,6 @@ class Witness final : private progress::Source {
   void answer_if_asked();
 
   runtime::Launcher& launcher_;
-  unsigned polls_ = 0;
   progress::Clock::time_point next_look_;
   progress::Registration registration_{*this};
 };

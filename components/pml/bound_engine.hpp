@@ -56,8 +56,9 @@ class BoundEngine : public Engine {
 
  private:
   struct Linked final : Remote {
-    Linked(typename BoundLink::Shared& shared, Engine& engine, Peer rank) : Remote(rank), bound(shared, engine, rank) {}
-    Link& link() noexcept override { return bound; }
+    Linked(typename BoundLink::Shared& shared, Engine& engine, Peer rank) : Remote(rank), bound(shared, engine, rank) {
+      link_ = &bound;
+    }
 
     BoundLink bound;
   };

@@ -1,5 +1,6 @@
 #include <array>
 
+#include <weft/core/pool.hpp>
 #include <weft/datatype/convertor.hpp>
 #include <weft/pml/calls.hpp>
 #include <weft/request/buffered_space.hpp>
@@ -12,21 +13,10 @@ constinit Immortal<Registry<Object<Claimed>>> Claimed::registry;
 
 namespace {
 
-Message* find(const Route& from, Patience patience) {
-  const Envelope pattern = from.incoming();
-  const Peer peer = from.peer();
-  const auto failure = [&] { return selected->failure_on(from.context, peer); };
-  Message* message = selected->find(pattern);
-  if (message == nullptr && patience == Patience::test) {
-    last_missed_probe = {.context = from.context.id(), .peer = peer};
-    if (progress::poll_politely()) message = selected->find(pattern);
-  } else if (message == nullptr) {
-    progress::wait_until([&] { return (message = selected->find(pattern)) != nullptr || failure() != nullptr; },
-                         {.context = from.context.id(), .peer = peer, .tag = from.tag});
-  }
-  if (message == nullptr && failure() != nullptr) throw MpiError(*failure());
-  return message;
-}
+struct alignas(Claimed) ClaimedMemory {
+  std::array<std::byte, sizeof(Claimed)> bytes;
+};
+constinit Immortal<Pool<ClaimedMemory>> claimed_memory;
 
 /// A short message with gaps is packed first, so that it can go the way that needs no request.
 bool try_send_packed(const Buffer& buffer, const Route& to) {
@@ -75,19 +65,27 @@ void cancel(Request& request) {
   selected->cancel(request);
 }
 
-std::optional<Status> probe(const Route& from, Patience patience) {
-  if (from.rank == proc_null) return proc_null_status;
-  const Message* message = find(from, patience);
-  return message != nullptr ? std::optional(message->status()) : std::nullopt;
+Message& detail::await_message(const Route& from) {
+  const Envelope pattern = from.incoming();
+  const Peer peer = from.peer();
+  Message* message = nullptr;
+  progress::wait_until(
+      [&] {
+        return (message = selected->find(pattern)) != nullptr || selected->failure_on(from.context, peer) != nullptr;
+      },
+      {.context = from.context.id(), .peer = peer, .tag = from.tag});
+  if (message == nullptr) throw MpiError(*selected->failure_on(from.context, peer));
+  return *message;
 }
 
-Ref<Claimed> claim(const Route& from, Patience patience) {
-  Message* message = find(from, patience);
-  if (message == nullptr) return nullptr;
-  auto claimed = make_ref<Claimed>(from.context, *message);
-  selected->claim(*message);
+Ref<Claimed> claim(Context& context, Message& message) {
+  auto claimed = make_ref<Claimed>(context, message);
+  selected->claim(message);
   return claimed;
 }
+
+void* Claimed::operator new(std::size_t /*size*/) { return &claimed_memory->make(); }
+void Claimed::operator delete(void* memory) noexcept { claimed_memory->recycle(*static_cast<ClaimedMemory*>(memory)); }
 
 Request& Claimed::ireceive(const Buffer& buffer) {
   Request& request = prepare(Kind::receive, buffer, {*context_, message_.envelope.source, message_.envelope.tag});

@@ -2,8 +2,6 @@
 // Ranks are those of Context::peers(), or proc_null; a receive also takes any_source and any_tag.
 #pragma once
 
-#include <optional>
-
 #include <weft/context/context.hpp>
 #include <weft/datatype/buffer.hpp>
 #include <weft/pml/pml.hpp>
@@ -47,7 +45,8 @@ inline Request& prepare(Kind kind, const Buffer& buffer, const Route& route) {
 
 namespace detail {
 void start_unusual(Request& request);
-}
+Message& await_message(const Route& from);
+}  // namespace detail
 
 /// Starts an inactive request of any kind. If this throws, the request is still inactive.
 inline void start(Request& request) {
@@ -120,8 +119,19 @@ void cancel(Request& request);
 
 enum class Patience : bool { test, wait };
 
-/// The status of the message that a receive would match.
-std::optional<Status> probe(const Route& from, Patience patience);
+/// The message that a receive would match, or null if a test finds none. The rank is not proc_null.
+[[gnu::always_inline]] inline Message* probe(const Route& from, Patience patience) {
+  const Envelope pattern = from.incoming();
+  if (Message* message = selected->find(pattern)) return message;
+  if (patience == Patience::wait) return &detail::await_message(Route(from));
+  if (progress::poll_politely([pattern] { return selected->find(pattern) != nullptr; })) {
+    if (Message* message = selected->find(pattern)) return message;
+  }
+  last_missed_probe.context = from.context.id();
+  last_missed_probe.peer = from.peer();
+  if (const MpiError* failure = selected->failure_on(from.context, from.peer())) throw MpiError(*failure);
+  return nullptr;
+}
 
 /// A message taken by a matched probe: what an MPI_Message stands for.
 class Claimed final : public Object<Claimed> {
@@ -129,9 +139,15 @@ class Claimed final : public Object<Claimed> {
   Claimed(Context& context, Message& message) : context_(&context), message_(message) {}
 
   Context& context() const noexcept { return *context_; }
-  Status status() const noexcept { return message_.status(); }
-  /// Starts the receive. Called once, after which the only thing left to do is to release this.
+  // Once one of these has taken the message, the only thing left to do is to release this.
+  bool try_receive(const Buffer& buffer, Status& status) {
+    status = message_.status();
+    return buffer.contiguous() && selected->try_receive_claimed(message_, {buffer.data(), buffer.size()});
+  }
   Request& ireceive(const Buffer& buffer);
+
+  static void* operator new(std::size_t size);
+  static void operator delete(void* memory) noexcept;
 
   static Immortal<Registry<Object<Claimed>>> registry;
 
@@ -140,7 +156,7 @@ class Claimed final : public Object<Claimed> {
   Message& message_;
 };
 
-/// A matched probe; null if there is no message yet. The rank is not proc_null.
-Ref<Claimed> claim(const Route& from, Patience patience);
+/// Takes the message that a probe has just found.
+Ref<Claimed> claim(Context& context, Message& message);
 
 }  // namespace weft::pml

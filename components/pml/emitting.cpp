@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t put_size = 1_MiB;
 
-bool emit_bare(Link& link, Traffic traffic, Bytes header) {
+[[gnu::always_inline]] inline bool emit_bare(Link& link, Traffic traffic, Bytes header) {
   const btl::Room room = link.reserve(traffic, header.size(), 0);
   if (room.outcome != Outcome::done) return false;
   copy_bytes(room.header, header.data(), header.size());
@@ -23,6 +23,7 @@ bool emit_bare(Link& link, Traffic traffic, Bytes header) {
 
 bool emit_control(Link& link, const wire::MaybeKeyed<wire::Control>& control) {
   const wire::Type type = control.header.common.type;
+  if (type == wire::Type::done) return emit_bare(link, Traffic::loose, control.bytes().first(sizeof(wire::Done)));
   return emit_bare(link, type == wire::Type::withdraw || type == wire::Type::credit ? Traffic::ordered : Traffic::loose,
                    control.bytes());
 }

@@ -28,19 +28,17 @@ Engine::~Engine() = default;
 void Engine::disconnect() noexcept { remotes_.clear(); }
 
 bool Engine::try_receive(Envelope pattern, WritableBytes into, request::Status& status) {
-  return inbox_.may_receive_at_once() && inbox_.try_receive(pattern, into, status);
+  return inbox_.try_receive(pattern, into, status);
 }
 
 void Engine::receive(Request& request) {
-  inbox_.is_quiet() && lost_.empty() && request.buffer().size() <= bulk_size ? inbox_.post(request)
-                                                                             : receive_or_post(request);
+  inbox_.is_quiet() && !has_losses_ && request.buffer().size() <= bulk_size ? inbox_.post(request)
+                                                                            : receive_or_post(request);
 }
 
 [[gnu::noinline]] void Engine::receive_or_post(Request& request) {
   if (inbox_.try_receive(request)) return;
-  if (!lost_.empty()) [[unlikely]] {
-    if (const MpiError* failure = failure_on(*request.context(), request.peer)) return request.fail(*failure);
-  }
+  if (const MpiError* failure = failure_on(*request.context(), request.peer)) return request.fail(*failure);
   inbox_.post(request);
   expects_bulk_ |= request.buffer().size() > bulk_size;
   if (expects_bulk_) progress::poll_within(answer_limit);
@@ -90,6 +88,12 @@ bool Engine::drained() {
 }
 
 std::size_t Engine::poll() {
+  const std::size_t events = advance();
+  if (outbox_.idle() && inbox_.idle()) progress::stand_by(*this);
+  return events;
+}
+
+std::size_t Engine::advance() {
   std::size_t events = 0;
   for (; abandoned_ < lost_.size(); ++events) {
     Remote& lost = *lost_[abandoned_++];
@@ -115,6 +119,7 @@ void Engine::lose(Peer peer, std::string_view reason) {
   lost.failure = MpiError(ErrorClass::proc_aborted, "lost rank {}{}", peer, reason);
   lost.inline_below = 0;
   lost_.push_back(&lost);
+  has_losses_ = true;
   progress::poll_within();
 }
 
@@ -173,7 +178,7 @@ void Engine::dispatch(Remote& from, Bytes header, Bytes payload) {
     case Type::pull:
       return outbox_.on_pull(from, read<Control>(header), header);
     case Type::done:
-      return outbox_.on_done(from, read<Control>(header));
+      return outbox_.on_done(from, read<wire::Done>(header).sender);
     case Type::withdrawn:
       return outbox_.on_withdrawn(from, read<Control>(header));
     case Type::credit:
@@ -189,8 +194,7 @@ const MpiError* Engine::failure_of(Peer peer) const noexcept {
   return peer >= 0 && known(peer) != nullptr && known(peer)->failure ? &*known(peer)->failure : nullptr;
 }
 
-const MpiError* Engine::failure_on(const Context& context, Peer peer) const {
-  if (lost_.empty()) return nullptr;
+const MpiError* Engine::loss_on(const Context& context, Peer peer) const {
   if (peer != any_source) return failure_of(peer);
   const auto is_member = [&](const Remote* lost) { return context.peers().rank_of(lost->peer) != undefined; };
   const auto found = std::ranges::find_if(lost_, is_member);

@@ -26,12 +26,14 @@ class Engine : public Pml {
   void receive(Request& request) final;
   void cancel(Request& request) final;
   void detach(Request& request) final;
-  Message* find(const Envelope& pattern) final { return inbox_.find(pattern); }
+  Message* find(Envelope pattern) final { return inbox_.find(pattern); }
   void claim(Message& message) final { inbox_.claim(message); }
+  bool try_receive_claimed(Message& message, WritableBytes into) final {
+    return inbox_.try_receive_claimed(message, into);
+  }
   void receive_claimed(Request& request, Message& message) final { inbox_.receive_claimed(request, message); }
   std::vector<const Message*> unexpected() final;
   const MpiError* failure_of(Peer peer) const noexcept final;
-  const MpiError* failure_on(const Context& context, Peer peer) const final;
   bool hail(Peer peer) final;
   bool shares_memory_with(Peer peer) final { return remote(peer).link().traits().shared_memory; }
   std::string route_to(Peer peer) final { return remote(peer).link().route(); }
@@ -55,6 +57,9 @@ class Engine : public Pml {
   Remote* known(Peer peer) const noexcept { return remotes_[peer].get(); }
   Remote& remote(Peer peer) { return known(peer) != nullptr ? *known(peer) : meet(peer); }
 
+  /// A poll that does not stand by, for a derived class whose links have work of their own.
+  std::size_t advance();
+
   /// A send that could not go inline.
   void send_later(Request& request);
 
@@ -77,6 +82,7 @@ class Engine : public Pml {
   std::byte* destination_of(Remote& from, Bytes header, std::size_t payload_size);
 
  private:
+  const MpiError* loss_on(const Context& context, Peer peer) const final;
   Remote& meet(Peer peer);
   void receive_or_post(Request& request);
   void deliver_other(Remote& from, Bytes header, Bytes payload);

@@ -32,6 +32,14 @@ void Inbox::claim(Message& message) noexcept {
   if (Incoming* rest = static_cast<Arrival&>(message).rest) rest->Withdrawable::unlink();
 }
 
+bool Inbox::try_receive_claimed(Message& message, WritableBytes into) {
+  auto& arrival = static_cast<Arrival&>(message);
+  if (tap_ != nullptr || !arrival.is_whole_within(into.size())) return false;
+  claimed_.erase(claimed_.iterator_to(message));
+  hand_over_whole(arrival, into);
+  return true;
+}
+
 void Inbox::receive_claimed(Request& request, Message& message) {
   if (tap_ != nullptr) tap_->receiving_claimed(request, message);
   claimed_.erase(claimed_.iterator_to(message));
@@ -39,18 +47,26 @@ void Inbox::receive_claimed(Request& request, Message& message) {
 }
 
 void Inbox::on_opening(Remote& from, Bytes header, Bytes payload) {
-  if (Incoming* message = open(from, header, payload.size())) take_eager(*message, payload);
+  Request* request = admit(from, header, payload.size());
+  const auto opening = load<wire::Opening>(header.data());
+  if (request != nullptr && payload.size() == opening.size && (opening.common.flags & wire::synchronous) != 0) {
+    outbox_.send_control(from, {{wire::Type::done}, opening.sender});
+    fill(*request, opening.envelope, payload);
+  } else if (Incoming* message = open(from, header, payload.size(), request)) {
+    take_eager(*message, payload);
+  }
 }
 
 std::byte* Inbox::on_announced(Remote& from, Bytes opening, std::size_t payload_size) {
-  Incoming* const message = from.open = open(from, opening, payload_size);
+  Request* request = admit(from, opening, payload_size);
+  Incoming* const message = from.open = open(from, opening, payload_size, request);
   from.announced = true;
   if (message == nullptr || message->request == nullptr || message->wanted < payload_size) return nullptr;
   const datatype::Buffer& buffer = message->request->buffer();
   return buffer.contiguous() ? buffer.data() : nullptr;
 }
 
-Incoming* Inbox::open(Remote& from, Bytes header, std::size_t payload_size) {
+inline Request* Inbox::admit(Remote& from, Bytes header, std::size_t payload_size) {
   const auto opening = wire::read<wire::Opening>(header);
   const bool rendezvous = (opening.common.flags & wire::rendezvous) != 0;
   const bool paid_in_full = !rendezvous || (opening.common.flags & wire::funded) != 0;
@@ -59,12 +75,18 @@ Incoming* Inbox::open(Remote& from, Bytes header, std::size_t payload_size) {
   wire::require(payload_size <= opening.size && (!paid_in_full || opening.size <= wire::max_eager_size),
                 "a message's size is impossible");
   wire::require(!keyed || rendezvous, "an eager message has a key");
-
-  Incoming& message = tickets_.make(*this, from, opening);
-  if (keyed) message.key = wire::read_key(header, sizeof opening);
-  message.eager_size = rendezvous ? payload_size : opening.size;
+  wire::require(header.size() <= sizeof(wire::MaybeKeyed<wire::Opening>), "a key is too long");
   charge(from, wire::cost_of(opening.common.flags, opening.size, payload_size));
-  if (Request* request = match(from, opening.envelope, opening.size, opening.common.flags)) {
+  return match(from, opening.envelope, opening.size, opening.common.flags);
+}
+
+Incoming* Inbox::open(Remote& from, Bytes header, std::size_t payload_size, Request* request) {
+  const auto opening = load<wire::Opening>(header.data());
+  Incoming& message = tickets_.make(*this, from, opening);
+  const bool rendezvous = message.is(wire::rendezvous);
+  if (message.is(wire::keyed)) message.key = wire::read_key(header, sizeof opening);
+  message.eager_size = rendezvous ? payload_size : opening.size;
+  if (request != nullptr) {
     adopt(message, *request);
   } else if (message.is(wire::funded) && fetch_unexpected(message)) {
     tickets_.recycle(message);

@@ -30,19 +30,18 @@ class Inbox {
     if (message != nullptr) hand_over(static_cast<Arrival&>(*message), request);
     return message != nullptr;
   }
+  /// Takes a message without a request. Observers are told of requests, so with any it does nothing.
   bool try_receive(Envelope pattern, WritableBytes into, request::Status& status) {
-    const auto is_here_and_fits = [&](const matching::Unexpected& message) {
-      const auto& arrival = static_cast<const Arrival&>(message);
-      return arrival.rest == nullptr && arrival.size <= into.size();
+    if (unexpected_.empty() || tap_ != nullptr) return false;
+    const auto suits = [&](const matching::Unexpected& message) {
+      return static_cast<const Arrival&>(message).is_whole_within(into.size());
     };
-    auto* arrival = static_cast<Arrival*>(unexpected_.take(pattern, is_here_and_fits));
+    auto* arrival = static_cast<Arrival*>(unexpected_.take(pattern, suits));
     if (arrival == nullptr) return false;
     status = arrival->status();
-    copy_bytes(into.data(), arrival->payload(), arrival->size);
-    discard(*arrival);
+    hand_over_whole(*arrival, into);
     return true;
   }
-  bool may_receive_at_once() const noexcept { return !unexpected_.empty() && tap_ == nullptr; }
   /// Whether try_receive() would have nothing to do.
   bool is_quiet() const noexcept { return unexpected_.empty() && tap_ == nullptr; }
   void post(Request& request) noexcept {
@@ -51,16 +50,15 @@ class Inbox {
   }
   void cancel(Request& request) noexcept;
 
-  Message* find(const Envelope& pattern) { return static_cast<Message*>(unexpected_.find(pattern)); }
+  Message* find(Envelope pattern) { return static_cast<Message*>(unexpected_.find(pattern)); }
   void claim(Message& message) noexcept;
+  bool try_receive_claimed(Message& message, WritableBytes into);
   void receive_claimed(Request& request, Message& message);
 
   // What senders say.
   [[gnu::always_inline]] void on_whole(Remote& from, Envelope envelope, Bytes payload) {
     if (Request* request = match(from, envelope, payload.size())) [[likely]] {
-      datatype::unpack(request->buffer(), 0, payload.first(accept(*request, envelope, payload.size())),
-                       datatype::Sharing::other_core);
-      request->complete();
+      fill(*request, envelope, payload);
     } else {
       copy_bytes(keep(envelope, payload.size(), payload.size()).payload(), payload.data(), payload.size());
     }
@@ -112,6 +110,12 @@ class Inbox {
     request.status = {envelope.source, envelope.tag, size};
     return size;
   }
+  /// Completes a receive with a message that is all in one fragment.
+  [[gnu::always_inline]] static void fill(Request& request, Envelope envelope, Bytes payload) {
+    datatype::unpack(request.buffer(), 0, payload.first(accept(request, envelope, payload.size())),
+                     datatype::Sharing::other_core);
+    request.complete();
+  }
   /// Copies bytes into a receive's buffer, unless the transport has read them straight there.
   static void place(const datatype::Buffer& buffer, std::size_t offset, Bytes payload) {
     if (buffer.contiguous() && payload.data() == buffer.data() + offset) return;
@@ -155,10 +159,16 @@ class Inbox {
     discard(arrival);
     request.complete();
   }
+  void hand_over_whole(Arrival& arrival, WritableBytes into) {
+    copy_bytes(into.data(), arrival.payload(), arrival.size);
+    discard(arrival);
+  }
   void hand_over_part(Arrival& arrival, Request& request);
 
-  /// Null if the message is over already.
-  Incoming* open(Remote& from, Bytes header, std::size_t payload_size);
+  /// Checks, charges and matches a message that is beginning.
+  Request* admit(Remote& from, Bytes header, std::size_t payload_size);
+  /// `request` is its match, if it has one. Returns null if the message is over already.
+  Incoming* open(Remote& from, Bytes header, std::size_t payload_size, Request* request);
   void adopt(Incoming& message, Request& request);
   void take_eager(Incoming& message, Bytes payload);
 

@@ -65,8 +65,7 @@ void Outbox::send(Remote& to, Request& request) {
   } else if (request.kind() == Kind::synchronous_send) {
     send.flags = wire::synchronous;
   }
-  move(send, Stage::unfunded);
-  fund(to);
+  to.unfunded.empty() && to.can_fund() ? fund(send) : move(send, Stage::unfunded);
   // Behind a backlog, the next poll is soon enough, and a burst of sends does not try the link once for each.
   if (!to.backlogged) pump(to);
   review(to);
@@ -112,8 +111,8 @@ void Outbox::on_pull(Remote& from, const wire::Control& pull, Bytes header) {
   review(from);
 }
 
-void Outbox::on_done(Remote& from, const wire::Control& done) {
-  Outgoing* send = tickets_.find(done.sender, from);
+void Outbox::on_done(Remote& from, wire::Ticket ticket) {
+  Outgoing* send = tickets_.find(ticket, from);
   wire::require(send != nullptr && send->opened && send->awaits_answer, "it answered a message that awaits no answer");
   send->awaits_answer = false;
   if (send->stage == Stage::streaming) move(*send, Stage::none);  // the receiver has fetched the rest itself
@@ -125,7 +124,7 @@ void Outbox::on_withdrawn(Remote& from, const wire::Control& withdrawn) {
   Outgoing* send = tickets_.find(withdrawn.sender, from);
   wire::require(send != nullptr && send->withdrawing, "it dropped a message that was not withdrawn");
   if (send->request != nullptr) send->request->mark_cancelled();
-  on_done(from, withdrawn);
+  on_done(from, withdrawn.sender);
 }
 
 void Outbox::on_credit(Remote& from, const wire::Control& credit) {
@@ -187,15 +186,16 @@ void Outbox::move(Outgoing& send, Stage stage) noexcept {
 // Out of credit, a send waits for the receiver's word. Going by rendezvous at once would deadlock programs that lean on
 // buffering whenever credit happened to be on its way.
 void Outbox::fund(Remote& remote) {
-  while (!remote.unfunded.empty() && (remote.credit > 0 || remote.refused)) {
-    Outgoing& send = remote.unfunded.front();
-    choose_protocol(send);
-    remote.credit -= cost_of(send);
-    move(send, Stage::queued);
-  }
+  while (!remote.unfunded.empty() && remote.can_fund()) fund(remote.unfunded.front());
 }
 
-void Outbox::choose_protocol(Outgoing& send) {
+inline void Outbox::fund(Outgoing& send) {
+  choose_protocol(send);
+  send.remote.credit -= cost_of(send);
+  move(send, Stage::queued);
+}
+
+[[gnu::always_inline]] inline void Outbox::choose_protocol(Outgoing& send) {
   const btl::Traits& traits = send.remote.link().traits();
   const std::size_t size = send.data.size();
   const std::size_t eager_limit = std::min(traits.eager_limit, wire::max_eager_size);
@@ -230,16 +230,14 @@ void Outbox::offer_memory(Outgoing& send) const {
   if (preferred) send.flags |= wire::puts;
 }
 
-/// Brings a peer's place in the backlog, and its fast path, up to date with its lists.
-void Outbox::review(Remote& remote) noexcept {
-  const bool messages_wait = !remote.queue.empty() || !remote.unfunded.empty();
-  const bool backlogged = messages_wait || !remote.streams.empty() || !remote.controls.empty();
+void Outbox::review_change(Remote& remote) noexcept {
+  const bool backlogged = remote.has_backlog();
   if (backlogged != std::exchange(remote.backlogged, backlogged)) {
     backlogged ? backlogged_.push_back(remote) : void(backlogged_.erase(backlogged_.iterator_to(remote)));
   }
   const btl::Traits& traits = remote.link().traits();
   if (backlogged) progress::poll_within(traits.shared_memory ? progress::soon : progress::prompt);
-  const bool may_go_inline = !messages_wait && !remote.failure && tap_ == nullptr;
+  const bool may_go_inline = !remote.messages_wait() && !remote.failure && tap_ == nullptr;
   remote.inline_below =
       may_go_inline ? std::min({traits.eager_limit + 1, traits.in_place_from, wire::max_eager_size}) : 0;
 }

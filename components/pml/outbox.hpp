@@ -27,7 +27,7 @@ class Outbox {
 
   // What receivers say.
   void on_pull(Remote& from, const wire::Control& pull, Bytes header);
-  void on_done(Remote& from, const wire::Control& done);
+  void on_done(Remote& from, wire::Ticket ticket);
   void on_withdrawn(Remote& from, const wire::Control& withdrawn);
   void on_credit(Remote& from, const wire::Control& credit);
 
@@ -53,9 +53,14 @@ class Outbox {
   static void move(Outgoing& send, Outgoing::Stage stage) noexcept;
 
   void fund(Remote& remote);
+  void fund(Outgoing& send);
   void choose_protocol(Outgoing& send);
   void offer_memory(Outgoing& send) const;
-  void review(Remote& remote) noexcept;
+  /// Brings a peer's place in the backlog, and its fast path, up to date with its lists.
+  void review(Remote& remote) noexcept {
+    if (remote.inline_below == 0 || remote.backlogged || remote.has_backlog()) review_change(remote);
+  }
+  void review_change(Remote& remote) noexcept;
   void relieve(Remote& remote);
   void settle(Outgoing& send);
   void ask_for_polls() const noexcept;

@@ -39,16 +39,20 @@ class Pml : public btl::Receiver, public progress::Source {
   virtual void detach(Request& request) = 0;
 
   /// The message that a receive would match now, or null. Valid until the next call or poll.
-  virtual Message* find(const Envelope& pattern) = 0;
+  virtual Message* find(Envelope pattern) = 0;
   /// Hides a message that was just found from probes and receives, and keeps it for receive_claimed().
   virtual void claim(Message& message) = 0;
+  /// Like try_receive().
+  virtual bool try_receive_claimed(Message& message, WritableBytes into) = 0;
   virtual void receive_claimed(Request& request, Message& message) = 0;
   /// All messages that wait for a receive, oldest first. Valid until the next call or poll.
   virtual std::vector<const Message*> unexpected() = 0;
   /// Why nothing can come from this world rank any more; null if something can, or if `peer` names no one rank.
   virtual const MpiError* failure_of(Peer peer) const noexcept = 0;
   /// Why a receive on `context` may wait in vain. With any_source, the loss of any of its peers is a reason.
-  virtual const MpiError* failure_on(const Context& context, Peer peer) const = 0;
+  const MpiError* failure_on(const Context& context, Peer peer) const {
+    return has_losses_ ? loss_on(context, peer) : nullptr;
+  }
   /// Connects to `peer`, so that its death will be noticed. Returns false if that was done before, or cannot be.
   virtual bool hail(Peer peer) = 0;
 
@@ -61,6 +65,12 @@ class Pml : public btl::Receiver, public progress::Source {
   virtual bool drained() = 0;
   /// This rank has entered that barrier: from now on a peer that goes away may just have finished.
   virtual void begin_closing() {}
+
+ protected:
+  /// failure_on(), once `has_losses_` is set.
+  virtual const MpiError* loss_on(const Context& context, Peer peer) const = 0;
+
+  bool has_losses_ = false;
 };
 
 }  // namespace weft::pml

@@ -84,6 +84,7 @@ struct alignas(64) Arrival final : Message {
   BlockCache::Block* block = nullptr;
   std::array<std::byte, 32> small;
 
+  bool is_whole_within(std::size_t room) const noexcept { return rest == nullptr && size <= room; }
   std::byte* payload() noexcept { return block != nullptr ? block->bytes().data() : small.data(); }
 };
 
@@ -136,7 +137,12 @@ struct Incoming final : Listed<>, Withdrawable, btl::Completion {
 struct Remote : Listed<> {
   explicit Remote(Peer rank) noexcept : peer(rank) {}
   virtual ~Remote() = default;
-  virtual Link& link() noexcept = 0;
+
+  Link& link() const noexcept { return *link_; }
+  bool messages_wait() const noexcept { return !queue.empty() || !unfunded.empty(); }
+  bool has_backlog() const noexcept { return messages_wait() || !streams.empty() || !controls.empty(); }
+  /// Whether the next message's protocol can be chosen now.
+  bool can_fund() const noexcept { return credit > 0 || refused; }
 
   /// A payload smaller than this may go at once. 0 while earlier messages wait, so that it cannot overtake them.
   std::size_t inline_below = 0;
@@ -171,6 +177,9 @@ struct Remote : Listed<> {
   std::optional<progress::Clock::time_point> silent_since;
 
   std::optional<MpiError> failure;
+
+ protected:
+  Link* link_ = nullptr;
 };
 
 }  // namespace weft::pml

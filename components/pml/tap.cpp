@@ -144,7 +144,7 @@ void gather_reports(std::vector<observer::Report> reports, observer::Place place
     }
     observer->gather(0, part);
     for (int rank = 1; rank < place.ranks; ++rank) {
-      part.resize(probe({*line, rank, tag}, Patience::wait)->bytes);
+      part.resize(probe({*line, rank, tag}, Patience::wait)->size);
       receive(Buffer::of_bytes(part.data(), part.size()), {*line, rank, tag});
       observer->gather(rank, part);
     }

@@ -20,7 +20,7 @@
 namespace weft::pml::wire {
 
 /// Ranks compare this at start-up.
-inline constexpr std::uint32_t version = 2;
+inline constexpr std::uint32_t version = 3;
 
 /// Names a transfer at one of its ends. Never used twice, so a late fragment finds nothing.
 using Ticket = std::uint64_t;
@@ -104,6 +104,12 @@ struct Data {
   Common common{Type::data};
   Ticket receiver;
   std::uint64_t offset;
+};
+
+/// The start of a Control, which is all that `done` needs. Two such records share a cache line.
+struct Done {
+  Common common{Type::done};
+  Ticket sender;
 };
 
 struct Control {

@@ -148,6 +148,7 @@ constinit bool helper_allowed = true;
 
 void poll_within(Clock::duration limit) noexcept {
   if (limit >= wanted_within.load(std::memory_order_relaxed)) return;
+  if (limit <= soon) stir();
   wanted_within.store(limit, std::memory_order_relaxed);
   static const bool asymmetric = can_fence_threads();
   asymmetric ? std::atomic_signal_fence(std::memory_order_seq_cst) : wanted_within.store(limit);

@@ -23,10 +23,10 @@ inline timespec to_timespec(Clock::duration span) noexcept {
 
 /// Counts the program's polls, so that the helper can tell without the lock whether it is needed.
 extern std::atomic<std::uint32_t> program_polls;
-/// Like poll(), but not counted.
+/// Polls even the sources that stand by. It is not counted.
 std::size_t poll_all() noexcept;
 /// Like poll(), for a wait. Mostly it polls only the source that all recent events came from.
-std::size_t poll_for(const detail::Condition& condition) noexcept;
+std::size_t poll_likeliest(detail::Condition condition) noexcept;
 /// Adds the descriptors to sleep on, and says for how long. `nap` is the limit for a source that cannot wake anyone.
 Clock::duration prepare_sources(std::vector<pollfd>& descriptors, Clock::duration nap);
 void wake_sources();

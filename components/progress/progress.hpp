@@ -22,15 +22,11 @@ class Registration {
   Source& source_;
 };
 
-/// Polls every source once, and returns how many things happened. Does nothing if called from within a poll.
-std::size_t poll();
+/// Polls the sources once, and returns how many things happened. Does nothing if called from within a poll.
+std::size_t poll() noexcept;
 
-/// Polls on behalf of a test or probe that the program may be calling in a loop, so it yields now and then if idle.
-/// Returns whether anything happened.
-bool poll_politely();
-
-/// For a source that is being polled: whether a wait is polling, and has what it came for. Work that would cost less a
-/// little later may then be left for the next poll.
+/// For a source that is being polled: whether a wait or test is polling, and has what it came for. Work that would cost
+/// less a little later may then be left for the next poll.
 bool wait_is_over() noexcept;
 
 /// What a wait is for, to be told if the job hangs: a request, a message, or a rank's part in a collective.
@@ -65,13 +61,19 @@ void flush_sources();
 struct Condition {
   bool (*holds)(void* predicate);
   void* predicate;
-  Subject subject{};
+
+  template <class Predicate>
+  static Condition of(Predicate& done) noexcept {
+    return {[](void* own) -> bool { return (*static_cast<Predicate*>(own))(); }, &done};
+  }
 };
+
+bool poll_politely(Condition condition);
 
 /// One thread's wait: it spins briefly, then yields, then sleeps until woken.
 class Wait {
  public:
-  explicit Wait(Condition condition) noexcept : condition_(condition) {}
+  Wait(Condition condition, Subject subject) noexcept : condition_(condition), subject_(subject) {}
   ~Wait() {
     if (waiter_ != nullptr) [[unlikely]] {
       end();
@@ -89,6 +91,7 @@ class Wait {
   void end() noexcept;
 
   Condition condition_;
+  Subject subject_;
   std::uint32_t idle_polls_ = 0;
   Clock::time_point idle_since_;
   Clock::time_point counted_until_;
@@ -110,13 +113,19 @@ inline void flush() {
 template <class Predicate>
 void wait_until(Predicate done, Subject subject = {}) {
   if (!done()) {
-    detail::Wait wait(
-        {[](void* predicate) -> bool { return (*static_cast<Predicate*>(predicate))(); }, &done, subject});
+    detail::Wait wait(detail::Condition::of(done), subject);
     do {
       wait.step();
     } while (!done());
   }
   flush();
+}
+
+/// Polls once and flushes, for a test or probe that the program may be calling in a loop, so it yields now and then if
+/// idle. `done` says whether the caller has what it came for. Returns whether anything may have changed.
+template <class Predicate>
+bool poll_politely(Predicate done) {
+  return detail::poll_politely(detail::Condition::of(done));
 }
 
 /// Sets how waits begin: whether they yield at once because ranks outnumber cores, and how long they stay awake.

@@ -45,4 +45,18 @@ inline constexpr Clock::duration soon = std::chrono::milliseconds(5);
 /// poll cancels the request, so a source that still has unfinished work asks again from poll().
 void poll_within(Clock::duration limit = prompt) noexcept;
 
+namespace detail {
+extern const Source* standing_by;
+extern bool stirred;
+}  // namespace detail
+
+/// For a source that is being polled and is idle: says that it can be passed over until stir(), hold() or an urgent
+/// poll_within(), except in rounds. That keeps an idle poll short.
+inline void stand_by(const Source& source) noexcept { detail::standing_by = &source; }
+/// Has the next poll reach the sources that stand by.
+inline void stir() noexcept { detail::stirred = true; }
+/// Whether this poll is a round, and so the time for housekeeping. Rounds reach every source. They come with every few
+/// thousand polls, every few milliseconds if the program polls that often, and after a sleep.
+bool is_round() noexcept;
+
 }  // namespace weft::progress

@@ -38,11 +38,11 @@ constinit Clock::duration awake_time = 1ms;
 /// A thread that has given up its core at least once in its present wait.
 class Waiter : public Listed<> {
  public:
-  explicit Waiter(detail::Condition condition);
+  explicit Waiter(detail::Condition condition, Subject subject = {});
   ~Waiter();
 
   bool satisfied() const { return condition_.holds(condition_.predicate); }
-  Blocked blocked() const noexcept { return {call_, condition_.subject}; }
+  Blocked blocked() const noexcept { return {call_, subject_}; }
   bool asleep() const noexcept { return asleep_; }
   void sleep(Clock::duration& nap);
   void wake() noexcept;
@@ -55,6 +55,7 @@ class Waiter : public Listed<> {
   void fall_asleep() noexcept;
 
   detail::Condition condition_;
+  Subject subject_;
   const char* call_ = last_call();  // null on the helper thread
   sem_t woken_{};
   bool asleep_ = false;
@@ -80,7 +81,7 @@ bool lock_is_wanted() noexcept { return detail::favoured.load(std::memory_order_
 
 }  // namespace
 
-Waiter::Waiter(detail::Condition condition) : condition_(condition) {
+Waiter::Waiter(detail::Condition condition, Subject subject) : condition_(condition), subject_(subject) {
   sem_init(&woken_, 0, 0);
   waiters->all.push_back(*this);
 }
@@ -176,7 +177,7 @@ bool watch_for_program(Clock::duration& nap) {
 }
 
 void detail::Wait::step() {
-  if (poll_for(condition_) > 0) {
+  if (poll_likeliest(condition_) > 0) {
     idle_polls_ = 0;
   } else if (++idle_polls_ % clock_period == 0 || waiter_ != nullptr || is_crowded) {
     idle();
@@ -187,7 +188,7 @@ void detail::Wait::step() {
 }
 
 void detail::Wait::idle() {
-  if (poll_all() > 0) idle_polls_ = 0;
+  if (poll() > 0) idle_polls_ = 0;
   if (idle_polls_ == 0 || condition_.holds(condition_.predicate)) return;
   const Clock::time_point now = count_time();
   postpone_helper(now);
@@ -195,7 +196,7 @@ void detail::Wait::idle() {
   const Clock::duration idle_time = now - idle_since_;
   if (idle_time < spin_time && !is_crowded && !others_can_run(waiter_)) return;
 
-  if (waiter_ == nullptr) waiter_ = &waiters->pool.make(condition_);
+  if (waiter_ == nullptr) waiter_ = &waiters->pool.make(condition_, subject_);
   if (idle_time < awake_time) {
     waiter_->next_nap = first_nap;
     give_way();
@@ -224,18 +225,6 @@ std::vector<Blocked> blocked_threads() {
     if (waiter.blocked().call != nullptr) threads.push_back(waiter.blocked());
   }
   return threads;
-}
-
-bool poll_politely() {
-  static constinit std::uint32_t idle_polls = 0;
-  constexpr std::uint32_t yield_period = 1024;
-  if (poll() > 0) {
-    idle_polls = 0;
-  } else if (++idle_polls % yield_period == 0 || (is_crowded && idle_polls % 2 == 0)) {
-    give_way();
-  }
-  flush();
-  return idle_polls == 0;
 }
 
 bool crowded() noexcept { return is_crowded; }

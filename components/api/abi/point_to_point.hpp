@@ -23,39 +23,50 @@ namespace weft::api {
   await(receiving, status);
 }
 
-inline bool probe(const pml::Route& from, pml::Patience patience, MPI_Status* status) {
-  const std::optional<request::Status> found = pml::probe(from, patience);
-  if (found) write_status(status, *found);
-  return found.has_value();
+[[gnu::always_inline]] inline bool probe(const pml::Route& from, pml::Patience patience, MPI_Status* status) {
+  if (from.rank == proc_null) {
+    write_status(status, pml::proc_null_status);
+    return true;
+  }
+  const pml::Message* found = pml::probe(from, patience);
+  if (found != nullptr) write_status(status, found->status());
+  return found != nullptr;
 }
 
-inline bool matched_probe(const pml::Route& from, pml::Patience patience, MPI_Message& message, MPI_Status* status) {
+[[gnu::always_inline]] inline bool matched_probe(const pml::Route& from, pml::Patience patience, MPI_Message& message,
+                                                 MPI_Status* status) {
   if (from.rank == proc_null) {
     message = MPI_MESSAGE_NO_PROC;
     write_status(status, pml::proc_null_status);
     return true;
   }
-  const Ref<pml::Claimed> claimed = pml::claim(from, patience);
-  message = hand_out(claimed);
-  if (claimed != nullptr) write_status(status, claimed->status());
-  return claimed != nullptr;
+  pml::Message* found = pml::probe(from, patience);
+  message = found != nullptr ? hand_out(pml::claim(from.context, *found)) : MPI_MESSAGE_NULL;
+  if (found != nullptr) write_status(status, found->status());
+  return found != nullptr;
 }
 
 /// Starts the receive of a probed message, and nulls its handle.
-inline Request& matched_receive(const Buffer& buffer, MPI_Message* message) {
+inline Request& start_matched_receive(const Buffer& buffer, MPI_Message* message) {
   if (pointee(message, "message") == MPI_MESSAGE_NO_PROC) {
     require_running();
     *message = MPI_MESSAGE_NULL;
     return pml::ireceive(buffer, {*world::comm_self, proc_null, any_tag});
   }
-  Request& request = resolve_owned<pml::Claimed>(message, "message").ireceive(buffer);
+  Request& request = resolve<pml::Claimed>(*message, "message").ireceive(buffer);
   take_back<pml::Claimed>(message);
   return request;
 }
 
-/// Ends MPI_Mrecv, whose errors go to the communicator of the message.
-inline void await_matched(Request& request, MPI_Status* status) {
-  MPI_Request handle = request_handle(&request);
+/// Its errors go to the communicator of the message.
+inline void matched_receive(const Buffer& buffer, MPI_Message* message, MPI_Status* status) {
+  pml::Claimed* claimed = find_object<pml::Claimed>(pointee(message, "message"));
+  if (request::Status received; claimed != nullptr && claimed->try_receive(buffer, received)) {
+    take_back<pml::Claimed>(message);
+    write_status(status, received);
+    return progress::flush();
+  }
+  MPI_Request handle = request_handle(&start_matched_receive(buffer, message));
   wait(handle, status);
 }
 

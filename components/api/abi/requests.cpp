@@ -174,6 +174,11 @@ class Search {
   bool any_pending_ = false;
 };
 
+/// A test of several requests takes all that has come.
+bool poll_for_several() {
+  return progress::poll_politely([] { return false; });
+}
+
 /// Null for a send that finished at once.
 Request* find_real_request(MPI_Request handle) {
   if (handle == MPI_REQUEST_NULL) throw_bad_handle(Tag::request, bits_of(handle), "request");
@@ -230,7 +235,7 @@ void complete_any(RequestHandles handles, int& index, int& flag, MPI_Status* sta
   if (pending) {
     if (patience == pml::Patience::wait) {
       found = search.wait_for_one();
-    } else if (progress::poll_politely()) {
+    } else if (poll_for_several()) {
       found = search.find_one();
     }
   }
@@ -250,7 +255,7 @@ void complete_any(RequestHandles handles, int& index, int& flag, MPI_Status* sta
 void complete_some(RequestHandles handles, int& count, std::span<int> indices, MPI_Status* statuses,
                    pml::Patience patience, Reading reading) {
   // The poll comes first, so that a request that is always complete cannot keep the others from completing.
-  patience == pml::Patience::test ? progress::poll_politely() : progress::poll();
+  patience == pml::Patience::test ? poll_for_several() : progress::poll();
   progress::flush();
   Search search(handles);
   std::size_t completed = search.find_all(indices);

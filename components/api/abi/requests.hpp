@@ -72,9 +72,12 @@ inline void wait(MPI_Request& handle, MPI_Status* status) {
 
 /// Polls if the request is not complete yet.
 inline bool becomes_complete(const Request* request) {
-  if (request != nullptr && !request->is_complete()) progress::poll_politely();
-  progress::flush();
-  return request == nullptr || request->is_complete();
+  if (request == nullptr || request->is_complete()) {
+    progress::flush();
+    return true;
+  }
+  progress::poll_politely([request] { return request->is_complete(); });
+  return request->is_complete();
 }
 
 // The tests set their flag first, since it holds even if the request turns out to have failed.

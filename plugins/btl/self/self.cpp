@@ -27,7 +27,10 @@ class Loop final : public Path {
     return {Outcome::done, bytes.data(), bytes.subspan(header_size)};
   }
 
-  void commit() override { ++committed_; }
+  void commit() override {
+    ++committed_;
+    progress::stir();
+  }
 
   Outcome send(Bytes header, Bytes payload, Completion& sent) override {
     if (blocks_.in_use() > queue_limit) return Outcome::retry;
@@ -97,7 +100,10 @@ class SelfTransport final : public Transport {
   }
   bool drained() const override { return loop_.empty(); }
 
-  std::size_t poll() override { return loop_.empty() ? 0 : loop_.deliver(rank_, *receiver_); }
+  std::size_t poll() override {
+    progress::stand_by(*this);
+    return loop_.empty() ? 0 : loop_.deliver(rank_, *receiver_);
+  }
   progress::Clock::duration prepare_to_sleep() override {
     return loop_.empty() ? forever : progress::Clock::duration::zero();
   }

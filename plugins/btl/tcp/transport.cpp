@@ -52,13 +52,6 @@ constexpr SizeParameter rcvbuf{
     .max = 1_GiB,
     .help = "Each socket's receive buffer, up to net.core.rmem_max. 0 lets the kernel tune it."};
 
-/// Changes every few milliseconds, and takes a few nanoseconds to read.
-long coarse_tick() noexcept {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return now.tv_nsec;
-}
-
 class Transport final : public btl::Transport {
  public:
   Transport(const Settings& settings, btl::Job& job, std::vector<LocalEndpoint> endpoints)
@@ -97,17 +90,8 @@ class Transport final : public btl::Transport {
 
   std::size_t poll() override {
     const bool epoll_is_due = should_ask_epoll();
-    if (!epoll_is_due && hub_.hot == nullptr && hub_.holding.empty() && !hub_.has_news()) return 0;
-
-    std::size_t events = write_held();
-    hub_.polling = true;
-    if (hub_.hot != nullptr) events += hub_.hot->poll();
-    if (epoll_is_due) events += hub_.poller.dispatch();
-    if (hub_.has_news()) events += hub_.notify();
-    hub_.polling = false;
-    flush();
-    if (events > 0) set_hot(hub_.streak >= hot_streak && !sleeping_ ? hub_.latest : nullptr);
-    if (hub_.dialling + hub_.blocked > 0 || hub_.has_news()) progress::poll_within();
+    const std::size_t events = epoll_is_due || has_work() ? advance(epoll_is_due) : 0;
+    if (only_listens() && !has_work()) progress::stand_by(*this);
     return events;
   }
 
@@ -126,27 +110,34 @@ class Transport final : public btl::Transport {
     return hub_.has_news() || !hub_.holding.empty() ? Clock::duration::zero() : forever;
   }
 
-  void woke() override {
-    sleeping_ = false;
-    tick_ = -1;
-  }
+  void woke() override { sleeping_ = false; }
 
  private:
   using Rails = std::vector<std::unique_ptr<Path>>;
 
   static constexpr unsigned hot_streak = 8;
 
-  /// Listeners alone are worth a system call only now and then, as in a job that talks through shared memory. The
-  /// clock covers a program that seldom polls.
+  std::size_t advance(bool epoll_is_due) {
+    std::size_t events = write_held();
+    hub_.polling = true;
+    if (hub_.hot != nullptr) events += hub_.hot->poll();
+    if (epoll_is_due) events += hub_.poller.dispatch();
+    if (hub_.has_news()) events += hub_.notify();
+    hub_.polling = false;
+    flush();
+    if (events > 0) set_hot(hub_.streak >= hot_streak && !sleeping_ ? hub_.latest : nullptr);
+    if (hub_.dialling + hub_.blocked > 0 || hub_.has_news()) progress::poll_within();
+    return events;
+  }
+
+  bool has_work() const noexcept { return hub_.hot != nullptr || !hub_.holding.empty() || hub_.has_news(); }
+  bool only_listens() const noexcept { return hub_.poller.watched() == doorman_.listeners(); }
+
+  /// Listeners alone are worth a system call only now and then, as in a job that talks through shared memory.
   bool should_ask_epoll() noexcept {
-    const bool only_listeners = hub_.poller.watched() == doorman_.listeners();
-    const unsigned period = hub_.hot != nullptr ? (only_listeners ? 256 : 4) : (only_listeners ? 4096 : 1);
-    if (period == 1) return true;
-    const long tick = coarse_tick();
-    if (++polls_since_epoll_ < period && tick == tick_) return false;
-    polls_since_epoll_ = 0;
-    tick_ = tick;
-    return true;
+    if (progress::is_round()) return true;
+    if (hub_.hot == nullptr) return !only_listens();
+    return ++hot_polls_ % (only_listens() ? 256 : 4) == 0;
   }
 
   void set_hot(Path* path) {
@@ -193,8 +184,7 @@ class Transport final : public btl::Transport {
   const Settings& settings_;
   std::vector<LocalEndpoint> endpoints_;
   std::unordered_map<btl::Peer, Rails> peers_;
-  unsigned polls_since_epoll_ = 0;
-  long tick_ = -1;
+  unsigned hot_polls_ = 0;
   bool sleeping_ = false;  // some thread relies on the epoll set, so no socket may leave it
 };
 

@@ -31,7 +31,10 @@ class Porter final : public progress::Source {
     return has_heavy_fence_ = progress::enable_heavy_fence(progress::FenceScope::processes);
   }
 
-  std::size_t poll() override { return 0; }
+  std::size_t poll() override {
+    progress::stand_by(*this);
+    return 0;
+  }
   int descriptor() const override { return doorbell_.descriptor(); }
   progress::Clock::duration prepare_to_sleep() override;
   void woke() override;

@@ -89,7 +89,7 @@ class ReliableEngine final : public BoundEngine<ReliableLink> {
 
   std::size_t poll() override {
     progress::poll_within(absence_limit);
-    return advance_links() + Engine::poll();
+    return advance_links() + advance();
   }
 
   Clock::duration prepare_to_sleep() override {

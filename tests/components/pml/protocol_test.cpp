@@ -277,7 +277,7 @@ TEST(Protocol, CancellingTakesOnlyItsOwnSendAndNotOneThatAProbeHasClaimed) {
   sends.reserve(out.size());
   for (const Data& data : out) sends.push_back(&bench.sender.send(data, Kind::synchronous_send));
   bench.settle();
-  const Ref<Claimed> first = claim(bench.receiver.route(), Patience::test);
+  const Ref<Claimed> first = claim(bench.receiver.route().context, *probe(bench.receiver.route(), Patience::test));
   bench.sender.engine.cancel(*sends[1]);
   bench.sender.engine.cancel(*sends[0]);
   bench.settle();

@@ -91,6 +91,31 @@ TEST_F(Progress, TheLockExcludesThreadsAsItsBiasComesAndGoes) {
   EXPECT_EQ(count, threads * rounds);
 }
 
+TEST_F(Progress, ASourceThatStandsByIsPolledOnlyInRoundsOrOnceStirred) {
+  struct Idler final : Source {
+    std::size_t poll() override {
+      ++(is_round() ? rounds : other_polls);
+      stand_by(*this);
+      return 0;
+    }
+    int rounds = 0;
+    int other_polls = 0;
+  } idler;
+  const Guard guard;
+  const Registration registration(idler);
+  stir();
+  poll();
+  idler = {};
+  for (int polls = 0; polls < 10'000; ++polls) poll();
+  EXPECT_GE(idler.rounds, 2);
+  EXPECT_EQ(idler.other_polls, 0);
+
+  idler = {};
+  stir();
+  poll();
+  EXPECT_EQ(idler.rounds + idler.other_polls, 1);
+}
+
 TEST_F(Progress, AnIdleWaiterSleepsUntilASourceWakesIt) {
   const std::jthread ringer([&] {
     await([&] { return bell.sleeps > 0; });
