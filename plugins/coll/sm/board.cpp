@@ -117,7 +117,7 @@ void Board::let_others_come() {
   take_turns(0);
   unsigned polls = courteous_polls;
   for (int other = 0; other < size_; ++other) {
-    for (; other != rank_ && polls > 0 && !has_posted(other); --polls) progress::poll_politely();
+    for (; other != rank_ && polls > 0 && !has_posted(other); --polls) progress::poll_politely([] { return false; });
   }
 }
 
