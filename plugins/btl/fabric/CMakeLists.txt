@@ -1,7 +1,7 @@
 # No plugin: what the libfabric and UCX transports share.
 
 weft_headers(fabric USES btl core)
-add_library(weft_fabric STATIC back_end.cpp endpoint.cpp)
+add_library(weft_fabric STATIC back_end.cpp endpoint.cpp link.cpp)
 target_link_libraries(weft_fabric PUBLIC weft::fabric Weft::weft ${CMAKE_DL_LIBS})
 
 # weft_add_fabric_plugin(NAME PACKAGE pkg-config-module BACK_END file...)

@@ -5,4 +5,4 @@ add_library(tcp_parts STATIC greeting.cpp network.cpp socket.cpp stream.cpp)
 target_include_directories(tcp_parts INTERFACE .)
 target_link_libraries(tcp_parts PUBLIC weft weft::btl PkgConfig::nettle)
 
-weft_add_plugin(btl tcp SOURCES path.cpp transport.cpp LIBRARIES tcp_parts)
+weft_add_plugin(btl tcp SOURCES dialling.cpp path.cpp transport.cpp LIBRARIES tcp_parts)

@@ -82,6 +82,10 @@ class Path final : public btl::Path, Watcher {
   std::size_t write();
   std::size_t read();
 
+  void fail(std::string reason);
+  void hang_up(State next);
+
+  // dialling.cpp
   void dial();
   void pursue(Attempt& attempt);
   void give_up(Attempt& attempt, std::string_view reason);
@@ -89,8 +93,6 @@ class Path final : public btl::Path, Watcher {
   void accept(Socket socket);
   void establish(Socket socket);
   Greeting greeting() const;
-  void fail(std::string reason);
-  void hang_up(State next);
 
   Hub& hub_;
   State state_ = State::idle;
