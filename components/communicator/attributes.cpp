@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include <weft/communicator/attributes.hpp>
 
@@ -6,15 +7,18 @@ namespace weft {
 
 constinit Immortal<Registry<Object<Keyval>>> Keyval::registry;
 
-Attribute* Attributes::find(const Keyval& keyval) noexcept {
-  const auto found = entries_.find(keyval.id());
-  return found == entries_.end() ? nullptr : &found->second.attribute;
-}
-
 void Attributes::set(Keyval& keyval, Attribute attribute) {
-  const Ref<Keyval> held(&keyval);
-  if (const Attribute* old = find(keyval)) keyval.dispose(owner_, *old);
-  entries_.insert_or_assign(keyval.id(), Entry{held, attribute, turns_++});
+  Entry entry{&keyval, attribute};
+  const Attribute* old = find(keyval);
+  if (old != nullptr) keyval.dispose(owner_, *old);
+  entry.turn = turns_++;
+  if (old != nullptr || spare_.empty()) {
+    entries_.insert_or_assign(keyval.id(), std::move(entry));
+  } else {
+    spare_.key() = keyval.id();
+    spare_.mapped() = std::move(entry);
+    entries_.insert(entries_.end(), std::move(spare_));
+  }
 }
 
 void Attributes::erase(Keyval& keyval) {
@@ -22,7 +26,8 @@ void Attributes::erase(Keyval& keyval) {
   if (attribute == nullptr) return;
   const Ref<Keyval> held(&keyval);
   keyval.dispose(owner_, *attribute);
-  entries_.erase(keyval.id());
+  spare_ = entries_.extract(keyval.id());
+  if (!spare_.empty()) spare_.mapped().keyval = nullptr;
 }
 
 void Attributes::clear() {

@@ -37,7 +37,10 @@ class Attributes {
 
   bool empty() const noexcept { return entries_.empty(); }
   /// Null if it is not set. The address holds until the attribute is erased.
-  Attribute* find(const Keyval& keyval) noexcept;
+  Attribute* find(const Keyval& keyval) noexcept {
+    const auto found = entries_.find(keyval.id());
+    return found == entries_.end() ? nullptr : &found->second.attribute;
+  }
 
   void set(Keyval& keyval, Attribute attribute);
   void erase(Keyval& keyval);
@@ -59,6 +62,7 @@ class Attributes {
   ObjectId owner_;
   std::uint64_t turns_ = 0;
   std::map<ObjectId, Entry> entries_;
+  std::map<ObjectId, Entry>::node_type spare_;  // of the one erased last, for the next to be set
 };
 
 }  // namespace weft

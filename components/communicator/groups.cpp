@@ -6,12 +6,6 @@
 namespace weft::groups {
 namespace {
 
-void check_rank(const Group& group, std::int64_t rank) {
-  if (rank < 0 || rank >= group.size()) {
-    throw MpiError(ErrorClass::rank, "rank {} is not in a group of {}", rank, group.size());
-  }
-}
-
 std::vector<int> sorted_distinct(const Group& group, std::span<const int> ranks) {
   for (const int rank : ranks) check_rank(group, rank);
   std::vector<int> sorted(ranks.begin(), ranks.end());
@@ -30,6 +24,10 @@ std::vector<int> sift(const Group& group, const Group& other, bool in_other) {
 }
 
 }  // namespace
+
+void throw_no_member(const Group& group, std::int64_t rank) {
+  throw MpiError(ErrorClass::rank, "rank {} is not in a group of {}", rank, group.size());
+}
 
 std::vector<int> expand(const Group& group, std::span<const RankRange> ranges) {
   std::vector<int> ranks;
@@ -60,28 +58,36 @@ Ref<Group> exclude(const Group& group, std::span<const int> ranks) {
   return make_ref<Group>(std::move(kept));
 }
 
-Ref<Group> unite(const Group& first, const Group& second) {
+Ref<Group> unite(Group& first, const Group& second) {
+  if (contains(first, second)) return &first;
   std::vector<int> all = members(first);
   const std::vector<int> more = sift(second, first, false);
   all.insert(all.end(), more.begin(), more.end());
   return make_ref<Group>(std::move(all));
 }
 
-Ref<Group> intersect(const Group& first, const Group& second) { return make_ref<Group>(sift(first, second, true)); }
+Ref<Group> intersect(Group& first, const Group& second) {
+  return contains(second, first) ? &first : make_ref<Group>(sift(first, second, true));
+}
 
 Ref<Group> subtract(const Group& first, const Group& second) { return make_ref<Group>(sift(first, second, false)); }
 
-int translate(const Group& from, int rank, const Group& to) {
-  check_rank(from, rank);
-  return to.rank_of(from.world_rank(rank));
+bool contains(const Group& whole, const Group& part) noexcept {
+  if (&whole == &part) return true;
+  for (int rank = 0; rank < part.size(); ++rank) {
+    if (whole.rank_of(part.world_rank(rank)) == undefined) return false;
+  }
+  return true;
 }
 
-bool contains(const Group& whole, const Group& part) { return &whole == &part || sift(part, whole, false).empty(); }
-
-Likeness compare(const Group& first, const Group& second) {
+Likeness compare_members(const Group& first, const Group& second) noexcept {
   if (first.size() != second.size()) return Likeness::unequal;
-  if (&first == &second || members(first) == members(second)) return Likeness::identical;
-  return contains(first, second) ? Likeness::similar : Likeness::unequal;
+  for (int rank = 0; rank < first.size(); ++rank) {
+    if (first.world_rank(rank) != second.world_rank(rank)) {
+      return contains(first, second) ? Likeness::similar : Likeness::unequal;
+    }
+  }
+  return Likeness::identical;
 }
 
 std::vector<int> members(const Group& group) {

@@ -2,41 +2,38 @@
 #include <limits>
 #include <utility>
 
+#include <boost/container/static_vector.hpp>
+
 #include <weft/communicator/topology.hpp>
 #include <weft/core/mpi_error.hpp>
-#include <weft/core/ranks.hpp>
 
 namespace weft {
 namespace {
-
-/// Brings a coordinate into its dimension, or gives proc_null if it lies beyond an edge.
-int wrap(std::int64_t coordinate, Grid::Dimension dimension) {
-  if (coordinate >= 0 && coordinate < dimension.extent) return static_cast<int>(coordinate);
-  if (!dimension.periodic) return proc_null;
-  const auto rest = static_cast<int>(coordinate % dimension.extent);
-  return rest < 0 ? rest + dimension.extent : rest;
-}
 
 /// Finds the factors of a number with the least difference between the largest and the smallest, by branch and bound.
 /// Of two such sets, the better has the greater factors, compared from the smallest up.
 class EvenFactors {
  public:
+  /// An int has at most 30 prime factors.
+  using Factors = boost::container::static_vector<int, 30>;
+
   EvenFactors(int product, std::size_t most) {
-    for (int divisor = 1; divisor <= product / divisor; ++divisor) {
-      if (product % divisor != 0) continue;
-      divisors_.push_back(divisor);
-      if (divisor != product / divisor) divisors_.push_back(product / divisor);
+    int rest = product;
+    for (int prime = 2; rest > 1; ++prime) {
+      if (std::int64_t{prime} * prime > rest) prime = rest;
+      if (rest % prime != 0) continue;
+      primes_.push_back(prime);
+      for (const std::size_t without = divisors_.size(); rest % prime == 0; rest /= prime) {
+        for (std::size_t i = 0; i < without; ++i) divisors_.push_back(divisors_[divisors_.size() - without] * prime);
+        if (trial_.size() < most) trial_.push_back(1);
+      }
     }
-    std::ranges::sort(divisors_);
-    for (const int divisor : divisors_) {
-      if (divisor > 1 && largest_prime_in(divisor) == 1) primes_.push_back(divisor);
-    }
-    for (int rest = product; rest > 1 && trial_.size() < most; rest /= largest_prime_in(rest)) trial_.push_back(1);
+    std::sort(divisors_.begin(), divisors_.end());
     if (!trial_.empty()) search(0, product, product);
   }
 
   /// Largest first, and no more than the number has prime factors.
-  const std::vector<int>& best() const noexcept { return best_; }
+  const Factors& best() const noexcept { return best_; }
 
  private:
   /// Stops growing once it is beyond every int.
@@ -60,25 +57,26 @@ class EvenFactors {
   }
 
   void search(std::size_t position, int rest, int limit) {
-    if (position == trial_.size()) {
+    const std::size_t left = trial_.size() - position;
+    if (left == 1) {
+      trial_.back() = rest;
       if (trial_is_better()) best_ = trial_;
       return;
     }
-    const std::size_t left = trial_.size() - position;
     const int prime = largest_prime_in(rest);
     for (const int factor : divisors_) {
       if (factor > limit) break;
-      if (factor < prime || rest % factor != 0 || power(factor, left) < rest) continue;
+      if (factor < prime || power(factor, left) < rest || rest % factor != 0) continue;
       trial_[position] = factor;
       if (power(least_useful(), left - 1) > rest / factor) break;
       search(position + 1, rest / factor, factor);
     }
   }
 
-  std::vector<int> divisors_;
-  std::vector<int> primes_;
-  std::vector<int> trial_;
-  std::vector<int> best_;
+  boost::container::static_vector<int, 1600> divisors_{1};  // no int has more
+  Factors primes_;
+  Factors trial_;
+  Factors best_;
 };
 
 }  // namespace
@@ -96,30 +94,9 @@ Grid::Grid(std::vector<Dimension> dimensions, int available)
   }
 }
 
-void Grid::locate(int rank, std::span<int> coordinates) const noexcept {
-  for (std::size_t i = 0; i < strides_.size(); ++i) {
-    coordinates[i] = rank / strides_[i];
-    rank %= strides_[i];
-  }
-}
-
-int Grid::rank_at(std::span<const int> coordinates) const {
-  int rank = 0;
-  for (std::size_t i = 0; i < dimensions_.size(); ++i) {
-    const int coordinate = wrap(coordinates[i], dimensions_[i]);
-    if (coordinate == proc_null) {
-      throw MpiError(ErrorClass::arg, "coords[{}] is {}, but that dimension has {} places and is not periodic", i,
-                     coordinates[i], dimensions_[i].extent);
-    }
-    rank += coordinate * strides_[i];
-  }
-  return rank;
-}
-
-int Grid::shifted(int rank, int dimension, std::int64_t distance) const {
-  const int from = rank / strides_[dimension] % dimensions_[dimension].extent;
-  const int to = wrap(from + distance, dimensions_[dimension]);
-  return to == proc_null ? proc_null : rank + (to - from) * strides_[dimension];
+void Grid::throw_beyond_edge(std::size_t dimension, int coordinate) const {
+  throw MpiError(ErrorClass::arg, "coords[{}] is {}, but that dimension has {} places and is not periodic", dimension,
+                 coordinate, dimensions_[dimension].extent);
 }
 
 std::vector<int> Grid::slice_through(int rank, std::span<const int> kept) const {
@@ -139,7 +116,7 @@ std::vector<int> Grid::slice_through(int rank, std::span<const int> kept) const 
 std::vector<int> Grid::neighbours(int rank) const {
   std::vector<int> ranks;
   for (int dimension = 0; dimension < std::ssize(dimensions_); ++dimension) {
-    for (const int distance : {-1, 1}) ranks.push_back(shifted(rank, dimension, distance));
+    for (const int neighbour : around(rank, dimension, 1)) ranks.push_back(neighbour);
   }
   return ranks;
 }

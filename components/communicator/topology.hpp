@@ -1,9 +1,13 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <variant>
 #include <vector>
+
+#include <weft/core/ranks.hpp>
 
 namespace weft {
 
@@ -13,6 +17,16 @@ class Grid {
   struct Dimension {
     int extent;
     bool periodic;
+
+    /// Brings a coordinate within the extent, or gives proc_null if it lies beyond an edge.
+    int wrap(std::int64_t coordinate) const noexcept {
+      if (coordinate >= 0 && coordinate < extent) [[likely]] {
+        return static_cast<int>(coordinate);
+      }
+      if (!periodic) return proc_null;
+      const auto rest = static_cast<int>(coordinate % extent);
+      return rest < 0 ? rest + extent : rest;
+    }
   };
 
   /// Throws unless the extents are positive and the grid has at most `available` places.
@@ -21,18 +35,42 @@ class Grid {
   const std::vector<Dimension>& dimensions() const noexcept { return dimensions_; }
   int size() const noexcept { return size_; }
 
-  /// Gives a coordinate for each dimension.
-  void locate(int rank, std::span<int> coordinates) const noexcept;
+  /// `coordinates` has one for each dimension, here and below.
+  void locate(int rank, std::span<int> coordinates) const noexcept {
+    for (std::size_t i = 0; i < coordinates.size(); ++i) {
+      const int stride = strides_[i];
+      coordinates[i] = rank / stride;
+      rank %= stride;
+    }
+  }
   /// Throws if a coordinate is beyond the edge of a dimension that is not periodic.
-  int rank_at(std::span<const int> coordinates) const;
-  /// The rank that is `distance` places on along a dimension; proc_null beyond the edge.
-  int shifted(int rank, int dimension, std::int64_t distance) const;
+  int rank_at(std::span<const int> coordinates) const {
+    int rank = 0;
+    for (std::size_t i = 0; i < coordinates.size(); ++i) {
+      const int coordinate = dimensions_[i].wrap(coordinates[i]);
+      if (coordinate == proc_null) throw_beyond_edge(i, coordinates[i]);
+      rank += coordinate * strides_[i];
+    }
+    return rank;
+  }
+  /// The ranks that are `distance` places before and after along a dimension; proc_null beyond the edge.
+  std::array<int, 2> around(int rank, int dimension, std::int64_t distance) const noexcept {
+    const int stride = strides_[dimension];
+    const int from = rank / stride % dimensions_[dimension].extent;
+    const auto rank_for = [&](std::int64_t coordinate) {
+      const int to = dimensions_[dimension].wrap(coordinate);
+      return to == proc_null ? proc_null : rank + (to - from) * stride;
+    };
+    return {rank_for(from - distance), rank_for(from + distance)};
+  }
   /// The ranks that differ from `rank` only in the kept dimensions, in order.
   std::vector<int> slice_through(int rank, std::span<const int> kept) const;
   /// For each dimension, the rank before and the rank after.
   std::vector<int> neighbours(int rank) const;
 
  private:
+  [[noreturn, gnu::cold]] void throw_beyond_edge(std::size_t dimension, int coordinate) const;
+
   std::vector<Dimension> dimensions_;
   std::vector<int> strides_;
   int size_ = 1;

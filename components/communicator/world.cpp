@@ -25,8 +25,7 @@ constexpr std::chrono::milliseconds time_to_be_ended{500};
 
 /// The parts of a running library, in the order in which they start.
 struct Library {
-  Library(runtime::Launcher& launcher, ThreadLevel level)
-      : messages(catalog, launcher), mint(launcher.rank(), launcher.size()), thread_level(level) {
+  explicit Library(runtime::Launcher& launcher) : messages(catalog, launcher), mint(launcher.rank(), launcher.size()) {
     if (launcher.invite_questions()) witness.emplace(launcher);
     if (!launcher.ends_job_with_a_rank() && launcher.size() > 1) lookout.emplace();
   }
@@ -37,7 +36,6 @@ struct Library {
   std::optional<Witness> witness;
   std::optional<Lookout> lookout;
   IdMint mint;
-  ThreadLevel thread_level;
   std::thread::id main_thread = std::this_thread::get_id();
 };
 
@@ -51,11 +49,11 @@ Communicator* predefine(const char* name, IdRange ids, Ref<Group> group, int ran
   return communicator.detach();
 }
 
-void bring_up(ThreadLevel level) {
+void bring_up() {
   *connection = runtime::connect_to_launcher();
   const int rank = launcher().rank();
   log::set_rank(rank);
-  *library = std::make_unique<Library>(launcher(), level);
+  *library = std::make_unique<Library>(launcher());
   comm_world = predefine("MPI_COMM_WORLD", IdMint::for_world(), make_ref<Group>(launcher().size(), 0, 1), rank);
   comm_self = predefine("MPI_COMM_SELF", mint_ids(), make_ref<Group>(1, rank, 1), 0);
 }
@@ -64,14 +62,16 @@ void bring_up(ThreadLevel level) {
 
 Communicator* comm_world = nullptr;
 Communicator* comm_self = nullptr;
+ThreadLevel thread_level = ThreadLevel::single;
 
 Phase phase() noexcept { return current_phase; }
 
 void start(ThreadLevel level) {
   if (current_phase == Phase::running) throw MpiError(ErrorClass::other, "MPI is already initialized");
   if (current_phase == Phase::finished) throw MpiError(ErrorClass::other, "MPI cannot start again after MPI_Finalize");
+  thread_level = level;
   try {
-    bring_up(level);
+    bring_up();
   } catch (const std::exception& failure) {
     // Most causes strike every rank. If so, rank 0 ends the job before the others repeat its message.
     if (*connection != nullptr && launcher().rank() != 0) std::this_thread::sleep_for(time_to_be_ended);
@@ -109,8 +109,6 @@ void let_launcher_speak_first() noexcept {
   if (comm_world == nullptr || !launcher().ends_job_with_a_rank()) return;
   if (pml::selected->failure_on(*comm_world, any_source) != nullptr) std::this_thread::sleep_for(time_to_be_ended);
 }
-
-ThreadLevel thread_level() noexcept { return (*library)->thread_level; }
 
 bool is_main_thread() noexcept { return (*library)->main_thread == std::this_thread::get_id(); }
 

@@ -1,4 +1,5 @@
-// The library's life: start-up, shut-down, and what is known of the job in between. Used under the engine lock.
+// The library's life: start-up, shut-down, and what is known of the job in between. Used under the engine lock,
+// but for the variables, which only start() and finish() change.
 #pragma once
 
 #include <cstdint>
@@ -30,7 +31,7 @@ void let_launcher_speak_first() noexcept;
 
 // Only while running.
 
-ThreadLevel thread_level() noexcept;
+extern ThreadLevel thread_level;
 bool is_main_thread() noexcept;
 runtime::Launcher& launcher() noexcept;
 /// Context ids that nobody has.

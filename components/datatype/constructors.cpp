@@ -1,32 +1,89 @@
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include <weft/core/mpi_error.hpp>
 #include <weft/core/ranks.hpp>
-#include <weft/datatype/builder.hpp>
 #include <weft/datatype/constructors.hpp>
-#include <weft/datatype/recipe.hpp>
+#include <weft/datatype/description.hpp>
 
 namespace weft::datatype {
 namespace {
 
 /// Gives its signature to a map that is made of `old` alone.
-TypeMap made_of(const Datatype& old, TypeMap map) {
-  if (map.shape.size != 0) map.signature.push_back({&old, map.shape.size / old.map().shape.size});
-  return map;
+void sign(TypeMap& map, const Datatype& old) {
+  if (map.shape.size != 0 && !map.shape.basis) map.signature.push_back({&old, map.shape.size / map_of(old).shape.size});
 }
 
 /// Evenly spaced instances of a map, without a signature.
-TypeMap repeat(const TypeMap& element, std::ptrdiff_t stride, std::ptrdiff_t count) {
-  if (count == 1 && element.shape.size != 0) return {element.shape, element.placement, {}, element.basis};
-  return Builder().add(element, 0, stride, count).finish();
+TypeMap repeat(const TypeMap& element, std::ptrdiff_t displacement, std::ptrdiff_t stride, std::ptrdiff_t count) {
+  TypeMap map;
+  map.shape.enclose_array(element.shape, displacement, stride, count);
+  map.placement = place_array(element.placement, displacement, stride, static_cast<std::size_t>(count));
+  return map;
 }
 
-TypeMap with_bounds(TypeMap map, std::ptrdiff_t lower_bound, std::ptrdiff_t extent) {
-  map.shape.lower_marker = lower_bound;
-  map.shape.upper_marker = checked_sum(lower_bound, extent);
-  return map;
+/// Evenly spaced blocks of `length` elements that are `step` apart, without a signature.
+TypeMap repeat_blocks(const TypeMap& element, std::ptrdiff_t step, std::ptrdiff_t length, std::ptrdiff_t displacement,
+                      std::ptrdiff_t stride, std::ptrdiff_t count) {
+  if (count == 1) return repeat(element, displacement, step, length);
+  if (count == 0 || length == 1) return repeat(element, displacement, stride, count);
+  return repeat(repeat(element, 0, step, length), displacement, stride, count);
+}
+
+/// Joins arrays of several maps into one, without a signature.
+class Builder {
+ public:
+  explicit Builder(TypeMap& empty) noexcept : map_(empty) {}
+
+  void add(const TypeMap& element, std::ptrdiff_t displacement, std::ptrdiff_t stride, std::ptrdiff_t count) {
+    map_.shape.enclose_array(element.shape, displacement, stride, count);
+    compiler_.add(element.placement, displacement, stride, static_cast<std::size_t>(count));
+  }
+  void finish() { map_.placement = std::move(compiler_).finish(); }
+
+ private:
+  TypeMap& map_;
+  LayoutCompiler compiler_;
+};
+
+void set_bounds(Shape& shape, std::ptrdiff_t lower_bound, std::ptrdiff_t extent) {
+  shape.lower_marker = lower_bound;
+  shape.upper_marker = checked_sum(lower_bound, extent);
+}
+
+/// Where the origins of an index list's elements lie, and how many have data.
+struct Reach {
+  std::ptrdiff_t lowest = std::numeric_limits<std::ptrdiff_t>::max();
+  std::ptrdiff_t highest = std::numeric_limits<std::ptrdiff_t>::min();
+  std::ptrdiff_t count = 0;
+};
+
+[[gnu::flatten]] Reach reach_of(const IndexList& blocks, const Datatype& element) {
+  Reach reach;
+  const std::ptrdiff_t extent = element.extent();
+  const bool has_data = element.size() != 0;
+  const auto take_in = [&, unit = blocks.unit](std::ptrdiff_t displacement, std::ptrdiff_t length) {
+    const std::ptrdiff_t first = checked_product(displacement, unit);
+    if (length == 0) return;
+    const std::ptrdiff_t last = checked_sum(first, checked_product(length - 1, extent));
+    reach.lowest = std::min(reach.lowest, extent < 0 ? last : first);
+    reach.highest = std::max(reach.highest, extent < 0 ? first : last);
+  };
+  if (blocks.uniform() && blocks.displacements.size() != 0) {
+    const auto [least, greatest] = blocks.displacements.bounds();
+    take_in(least, blocks.lengths[0]);
+    take_in(greatest, blocks.lengths[0]);
+    if (has_data) reach.count = checked_product(blocks.lengths[0], std::ssize(blocks.displacements));
+  } else {
+    blocks.for_each([&](std::ptrdiff_t displacement, std::ptrdiff_t length) {
+      take_in(displacement, length);
+      if (has_data) reach.count = checked_sum(reach.count, length);
+    });
+  }
+  return reach;
 }
 
 /// What a process has of one dimension: equal blocks, evenly spaced, and then perhaps a shorter one. In elements.
@@ -41,23 +98,34 @@ struct Slice {
 
 using Slices = Few<Slice, 4>;
 
+/// Without a signature. The elements are `step` apart, and the caller has checked the extent of the whole dimension.
+TypeMap slice_dimension(const Slice& slice, const TypeMap& element, std::ptrdiff_t step) {
+  const auto blocks = [&] {
+    return repeat_blocks(element, step, slice.length, slice.start * step, slice.period * step, slice.blocks);
+  };
+  if (slice.remainder == 0) return blocks();
+  TypeMap map;
+  Builder builder(map);
+  builder.add(blocks(), 0, 0, 1);
+  builder.add(element, (slice.size - slice.remainder) * step, step, slice.remainder);
+  builder.finish();
+  return map;
+}
+
 TypeMap slice_array(Slices& slices, Order order, const Datatype& old) {
   if (slices.empty()) throw MpiError(ErrorClass::dims, "an array needs at least one dimension");
   if (order == Order::c) std::reverse(slices.begin(), slices.end());  // the fastest dimension first
-  TypeMap inner = repeat(old.map(), 0, 1);
-  std::ptrdiff_t step = old.extent();
+  TypeMap map;
+  const TypeMap* element = &map_of(old);
+  std::ptrdiff_t extent = old.extent();
   for (const Slice& slice : slices) {
-    const std::ptrdiff_t next_step = checked_product(slice.size, step);  // which bounds the products below
-    Builder builder;
-    if (slice.blocks != 0) {
-      const TypeMap block = repeat(inner, step, slice.length);
-      builder.add(block, slice.start * step, slice.period * step, slice.blocks);
-    }
-    if (slice.remainder != 0) builder.add(inner, (slice.size - slice.remainder) * step, step, slice.remainder);
-    inner = builder.finish();
-    step = next_step;
+    const std::ptrdiff_t step = std::exchange(extent, checked_product(slice.size, extent));
+    map = slice_dimension(slice, *element, step);
+    element = &map;
   }
-  return made_of(old, with_bounds(std::move(inner), 0, step));
+  set_bounds(map.shape, 0, extent);
+  sign(map, old);
+  return map;
 }
 
 Slice deal(const Dealing& dealing, std::ptrdiff_t coordinate, std::size_t dimension) {
@@ -118,26 +186,51 @@ Immortal<std::map<std::tuple<TypeClass, int, int>, Ref<Datatype>>> fortran_kinds
 
 }  // namespace
 
-TypeMap contiguous(std::ptrdiff_t count, const Datatype& old) { return Builder().add_member(old, 0, count).finish(); }
+TypeMap duplicate(const Datatype& old) { return contiguous(1, old); }
+
+TypeMap contiguous(std::ptrdiff_t count, const Datatype& old) { return vector(1, count, 0, 0, old); }
 
 TypeMap vector(std::ptrdiff_t count, std::ptrdiff_t length, std::ptrdiff_t stride, std::ptrdiff_t unit,
                const Datatype& old) {
-  const std::ptrdiff_t step = count > 1 ? checked_product(stride, unit) : 0;
-  return made_of(old, repeat(repeat(old.map(), old.extent(), length), step, count));
+  TypeMap map =
+      repeat_blocks(map_of(old), old.extent(), length, 0, count > 1 ? checked_product(stride, unit) : 0, count);
+  sign(map, old);
+  return map;
 }
 
-TypeMap indexed(Numbers lengths, Numbers displacements, std::ptrdiff_t unit, const Datatype& old) {
-  return Builder().add_blocks(old, lengths, displacements, unit).finish();
+TypeMap indexed(IndexList blocks, const Datatype& old) {
+  const auto differs = [&](std::ptrdiff_t length) { return length != blocks.lengths[0]; };
+  if (blocks.lengths.size() > 1 && blocks.lengths.find(differs) == blocks.lengths.size()) {
+    blocks.lengths = blocks.lengths.first(1);
+  }
+  const auto [lowest, highest, count] = reach_of(blocks, old);
+  TypeMap map;
+  if (lowest <= highest) map.shape.enclose(map_of(old).shape, lowest, highest, count);
+  map.placement = place_blocks(map_of(old).placement, old.extent(), blocks, static_cast<std::size_t>(count));
+  sign(map, old);
+  return map;
 }
 
 TypeMap structure(Numbers lengths, Numbers displacements, std::span<Datatype* const> types) {
-  Builder builder;
-  for (std::size_t i = 0; i < types.size(); ++i) builder.add_member(*types[i], displacements[i], lengths[i]);
-  return builder.finish();
+  TypeMap map;
+  Builder builder(map);
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    builder.add(map_of(*types[i]), displacements[i], types[i]->extent(), lengths[i]);
+  }
+  builder.finish();
+  if (!map.shape.basis) {
+    map.signature.reserve(types.size());
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      if (lengths[i] != 0 && types[i]->size() != 0) map.signature.push_back({types[i], lengths[i]});
+    }
+  }
+  return map;
 }
 
 TypeMap resized(const Datatype& old, std::ptrdiff_t lower_bound, std::ptrdiff_t extent) {
-  return with_bounds(made_of(old, repeat(old.map(), 0, 1)), lower_bound, extent);
+  TypeMap map = duplicate(old);
+  set_bounds(map.shape, lower_bound, extent);
+  return map;
 }
 
 TypeMap subarray(Numbers sizes, Numbers subsizes, Numbers starts, Order order, const Datatype& old) {
@@ -173,7 +266,7 @@ Datatype& match_size(TypeClass type_class, int size) {
                                  {P::complex4, P::complex8, P::complex16, P::complex32, P::complex},
                                  {P::logical1, P::logical2, P::logical4, P::logical8, P::logical16}};
   for (const P candidate : candidates[static_cast<std::size_t>(type_class)]) {
-    if (predefined(candidate).map().shape.size == size) return predefined(candidate);
+    if (std::cmp_equal(predefined(candidate).size(), size)) return predefined(candidate);
   }
   throw MpiError(ErrorClass::arg, "no Fortran type of that class has {} bytes", size);
 }
@@ -183,8 +276,12 @@ Datatype& fortran_kind(TypeClass type_class, int precision, int range) {
   Ref<Datatype>& type = (*fortran_kinds)[{type_class, precision, range}];
   if (type == nullptr) {
     const Combiner floating = type_class == TypeClass::real ? Combiner::f90_real : Combiner::f90_complex;
-    type = type_class == TypeClass::integer ? same.copy({Combiner::f90_integer, {range}})
-                                            : same.copy({floating, {precision, range}});
+    const bool integer = type_class == TypeClass::integer;
+    const auto description = make_ref<Description>(duplicate(same), integer ? Combiner::f90_integer : floating);
+    if (!integer) description->recipe.integers.push_back(precision);
+    description->recipe.integers.push_back(range);
+    type = make_ref<Datatype>(description);
+    type->commit();
   }
   return *type;
 }

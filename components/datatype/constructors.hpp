@@ -5,20 +5,19 @@
 #include <optional>
 #include <span>
 
-#include <weft/datatype/datatype.hpp>
+#include <weft/datatype/numbers.hpp>
+#include <weft/datatype/type_map.hpp>
 
 // The type maps of MPI's constructors. Counts and lengths must not be negative; all else is checked, and throws
 // MpiError. Strides and displacements are in steps of `unit` bytes: the old type's extent, or 1 for the `h` forms.
 
 namespace weft::datatype {
 
-using Numbers = std::span<const std::ptrdiff_t>;
-
+TypeMap duplicate(const Datatype& old);
 TypeMap contiguous(std::ptrdiff_t count, const Datatype& old);
 TypeMap vector(std::ptrdiff_t count, std::ptrdiff_t length, std::ptrdiff_t stride, std::ptrdiff_t unit,
                const Datatype& old);
-/// `lengths` has one for each displacement, or one for all.
-TypeMap indexed(Numbers lengths, Numbers displacements, std::ptrdiff_t unit, const Datatype& old);
+TypeMap indexed(IndexList blocks, const Datatype& old);
 TypeMap structure(Numbers lengths, Numbers displacements, std::span<Datatype* const> types);
 TypeMap resized(const Datatype& old, std::ptrdiff_t lower_bound, std::ptrdiff_t extent);
 

@@ -2,7 +2,7 @@
 #include <array>
 
 #include <weft/datatype/convertor.hpp>
-#include <weft/datatype/layout.hpp>
+#include <weft/datatype/description.hpp>
 
 namespace weft::datatype {
 namespace {
@@ -13,7 +13,7 @@ using Staging = std::array<std::byte, 16_KiB>;
 /// Whether the loops can work on the packed bytes where they lie: those are near, or few, or in runs that stream.
 bool moves_directly(const Buffer& buffer, std::size_t size, Sharing sharing) noexcept {
   if (sharing == Sharing::this_core || size < 1_KiB) return true;
-  const Layout& layout = *buffer.type->map().placement.layout;
+  const Layout& layout = *map_of(*buffer.type).placement.layout;
   return layout.size() / layout.run_count() > 2_KiB;
 }
 
@@ -21,7 +21,7 @@ bool moves_directly(const Buffer& buffer, std::size_t size, Sharing sharing) noe
 
 void convert(const Mover& mover, const Buffer& buffer, std::size_t offset, WritableBytes piece) noexcept {
   if (piece.empty()) return;
-  const auto& [origin, layout] = buffer.type->map().placement;
+  const auto& [origin, layout] = map_of(*buffer.type).placement;
   layout->move(mover, displace(buffer.base, origin), buffer.type->extent(), offset, piece.data(), piece.size());
 }
 

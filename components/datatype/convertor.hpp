@@ -1,20 +1,16 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 
-#include <weft/core/copy.hpp>
 #include <weft/datatype/buffer.hpp>
+#include <weft/datatype/copy_run.hpp>
 #include <weft/datatype/mover.hpp>
 #include <weft/framework/bytes.hpp>
 
-// Moves bytes between a buffer and its packed form. There is no state, so pieces may come in any order, from any
-// thread, and may split an element. A piece must lie within the buffer's size.
+// Moves bytes between a buffer and its packed form. No position is kept, so pieces may come in any order and
+// may split an element. A piece must lie within the buffer's size. Layouts tune themselves, so the engine lock is held.
 
 namespace weft::datatype {
-
-/// Whose cache the packed bytes are in, or are bound for. It changes only how they are best moved.
-enum class Sharing : std::uint8_t { this_core, other_core };
 
 /// Moves a piece in the mover's direction, with its loops.
 void convert(const Mover& mover, const Buffer& buffer, std::size_t offset, WritableBytes piece) noexcept;
@@ -22,11 +18,6 @@ void convert(const Mover& mover, const Buffer& buffer, std::size_t offset, Writa
 /// The general cases of pack() and unpack().
 void pack_gapped(const Buffer& buffer, std::size_t offset, WritableBytes out, Sharing sharing) noexcept;
 void unpack_gapped(const Buffer& buffer, std::size_t offset, Bytes in, Sharing sharing) noexcept;
-
-[[gnu::always_inline]] inline void copy_run(std::byte* to, const std::byte* from, std::size_t size,
-                                            Sharing sharing) noexcept {
-  sharing == Sharing::other_core&& size > 2_KiB ? stream_bytes(to, from, size) : copy_bytes(to, from, size);
-}
 
 /// Fills `out` with the packed bytes from `offset` on.
 inline void pack(const Buffer& buffer, std::size_t offset, WritableBytes out,

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 
-#include <weft/datatype/datatype.hpp>
+#include <boost/smart_ptr/intrusive_ref_counter.hpp>
+
+#include <weft/core/object.hpp>
 #include <weft/datatype/few.hpp>
 #include <weft/datatype/mover.hpp>
+#include <weft/datatype/numbers.hpp>
 
 namespace weft::datatype {
 
@@ -15,7 +17,7 @@ struct Run {
   std::size_t size;
 };
 
-/// A record of up to this many runs is kept flat, however it was nested, so that an array of it is one loop.
+/// A record of up to this many runs is tuned to a flat list, however it was nested, so that an array of it is one loop.
 inline constexpr std::size_t flat_record_runs = 32;
 
 using Runs = Few<Run, flat_record_runs>;
@@ -32,13 +34,16 @@ inline void append(Runs& runs, Run run) {
 }
 
 /// A compiled type map: a small tree whose leaves are a Mover's loops. It knows bytes and nothing of their types.
-/// It is never empty and never changes, so types share it.
-class Layout {
+/// It is never empty, and its origin is its first packed byte, so that all offsets lie within bounds that were checked.
+///
+/// It is made as cheaply as can be, since many a type is sent only once. When it has moved its size several times over,
+/// it makes a tuned equal to take its place. Types share it, under the engine lock.
+class Layout : public boost::intrusive_ref_counter<Layout, boost::thread_unsafe_counter> {
  public:
   virtual ~Layout() = default;
 
   std::size_t size() const noexcept { return size_; }
-  /// At most size(). A layout of one run starts at its origin.
+  /// At most size(). It is 1 if and only if the bytes are one run; otherwise runs that touch may be counted apart.
   std::size_t run_count() const noexcept { return run_count_; }
 
   /// Moves the bytes from `offset` on, of an endless array of this layout.
@@ -46,22 +51,42 @@ class Layout {
             std::size_t length) const noexcept;
 
   /// Moves `count` whole instances.
-  virtual void move_whole(const Mover& mover, std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
-                          std::size_t count) const noexcept = 0;
+  void move_array(const Mover& mover, std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
+                  std::size_t count) const noexcept {
+    best_for(count * size_).move_whole(mover, memory, stride, packed, count);
+  }
 
   /// Appends every run, for a layout that has few.
   virtual void list_runs(std::ptrdiff_t origin, Runs& runs) const = 0;
 
  protected:
   Layout(std::size_t size, std::size_t run_count) noexcept : size_(size), run_count_(run_count) {}
+  void set_run_count(std::size_t run_count) noexcept { run_count_ = run_count; }
 
+  virtual void move_whole(const Mover& mover, std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
+                          std::size_t count) const noexcept = 0;
   /// Moves at least one byte, all within one instance.
   virtual void move_part(const Mover& mover, std::byte* memory, std::size_t offset, std::byte* packed,
                          std::size_t length) const noexcept = 0;
+  /// Whether listing its runs takes time and memory in proportion to its own description.
+  virtual bool can_be_listed() const noexcept { return run_count_ <= flat_record_runs; }
 
  private:
+  /// What should move the next `bytes`.
+  const Layout& best_for(std::size_t bytes) const noexcept { return best_ != nullptr ? *best_ : warm_up(bytes); }
+  const Layout& warm_up(std::size_t bytes) const noexcept;
+
   std::size_t size_;
   std::size_t run_count_;
+  mutable const Layout* best_ = nullptr;  // once that is settled: this or the tuned one
+  mutable std::size_t moved_ = 0;         // until then
+  mutable Ref<const Layout> tuned_;
+};
+
+/// A layout, and where its origin lies. Without a layout it stands for no bytes.
+struct Placement {
+  std::ptrdiff_t offset = 0;
+  Ref<const Layout> layout;
 };
 
 /// Evenly spaced instances of a layout.
@@ -75,14 +100,18 @@ struct Array {
   void list_runs(std::ptrdiff_t origin, Runs& runs) const;
 };
 
-Placement run_layout(Run run);
+// For all that follows, the caller has checked that sizes and offsets do not overflow. Time and memory follow the
+// number of arrays and blocks, not their lengths.
 
-/// Compiles arrays, given in packed order, into the layout that moves them fastest. Time and memory follow the number
-/// of arrays, not their counts. The caller has checked that sizes and offsets do not overflow.
+Placement place_run(Run run);
+Placement place_array(const Placement& element, std::ptrdiff_t displacement, std::ptrdiff_t stride, std::size_t count);
+/// Blocks of elements that are `stride` apart. `count` is the sum of their lengths.
+Placement place_blocks(const Placement& element, std::ptrdiff_t stride, const IndexList& blocks, std::size_t count);
+
+/// Joins arrays, given in packed order, into one layout.
 class LayoutCompiler {
  public:
   void add(const Placement& element, std::ptrdiff_t displacement, std::ptrdiff_t stride, std::size_t count);
-  void reserve(std::size_t arrays) { runs_.reserve(arrays); }
   Placement finish() &&;
 
  private:

@@ -7,7 +7,8 @@
 #include <immintrin.h>
 #endif
 
-#include <weft/datatype/convertor.hpp>
+#include <weft/datatype/buffer.hpp>
+#include <weft/datatype/copy_run.hpp>
 #include <weft/datatype/mover.hpp>
 
 namespace weft::datatype {
@@ -81,13 +82,17 @@ struct Portable {
     });
   }
 
-  static void indexed(std::byte* memory, std::span<const std::ptrdiff_t> offsets, std::byte* packed,
-                      std::size_t width) noexcept {
-    with_copier(width, [=](auto copier) mutable {
+  static void indexed(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
+                      std::span<const std::ptrdiff_t> offsets, std::size_t width, std::size_t count) noexcept {
+    with_copier(width, [=](auto copier) {
+      std::byte* next = packed;
+      for (std::size_t i = 0; i < count; ++i) {
+        std::byte* const record = displace(memory, stride, i);
 #pragma GCC unroll 4
-      for (const std::ptrdiff_t offset : offsets) {
-        move(copier, displace(memory, offset), packed);
-        packed += width;
+        for (const std::ptrdiff_t offset : offsets) {
+          move(copier, displace(record, offset), next);
+          next += width;
+        }
       }
     });
   }

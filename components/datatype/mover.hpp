@@ -27,9 +27,9 @@ struct Mover {
   void (*strided)(std::byte* memory, std::ptrdiff_t stride, std::byte* packed, std::size_t packed_stride,
                   std::size_t width, std::size_t count) noexcept;
 
-  /// Runs of one width, at any offsets.
-  void (*indexed)(std::byte* memory, std::span<const std::ptrdiff_t> offsets, std::byte* packed,
-                  std::size_t width) noexcept;
+  /// Runs of one width, at any offsets, in each of `count` records.
+  void (*indexed)(std::byte* memory, std::ptrdiff_t stride, std::byte* packed, std::span<const std::ptrdiff_t> offsets,
+                  std::size_t width, std::size_t count) noexcept;
 
   /// Runs at any offsets, each as long as the step from its start to the next.
   void (*ragged)(std::byte* memory, std::span<const std::ptrdiff_t> offsets, std::byte* packed,

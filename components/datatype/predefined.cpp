@@ -2,10 +2,9 @@
 #include <array>
 #include <type_traits>
 
-#include <weft/datatype/builder.hpp>
-#include <weft/datatype/datatype.hpp>
+#include <weft/datatype/constructors.hpp>
+#include <weft/datatype/description.hpp>
 #include <weft/datatype/predefined.hpp>
-#include <weft/datatype/recipe.hpp>
 
 namespace weft::datatype {
 namespace {
@@ -104,28 +103,27 @@ TypeMap type_map(const Traits& of) {
   } else if (of.type == P::ub) {
     map.shape.upper_marker = 0;
   } else if (of.family == F::pair) {
-    const Datatype& value = predefined(of.value);
-    const Datatype& index = predefined(of.index);
-    map = Builder().add_member(value, 0, 1).add_member(index, std::max(value.extent(), index.extent()), 1).finish();
+    Datatype* const members[] = {&predefined(of.value), &predefined(of.index)};
+    const std::ptrdiff_t displacements[] = {0, std::max(members[0]->extent(), members[1]->extent())};
+    map = structure(std::array{1, 1}, displacements, members);
+    map.signature = {{members[0], 1}, {members[1], 1}};
   } else {
     const auto width = static_cast<std::ptrdiff_t>(width_of(of.scalar));
     const std::ptrdiff_t parts = of.family == F::complex ? 2 : 1;
-    map.shape = {.size = parts * width,
-                 .external_size = parts * of.external_width,
-                 .elements = 1,
-                 .alignment = width,
-                 .data_end = parts * width};
-    map.placement = run_layout({0, static_cast<std::size_t>(map.shape.size)});
+    map.shape.size = map.shape.data_end = parts * width;
+    map.shape.external_size = parts * of.external_width;
+    map.shape.elements = 1;
+    map.shape.alignment = width;
+    map.placement = place_run({0, static_cast<std::size_t>(map.shape.size)});
   }
-  map.basis = of.type;
+  map.shape.basis = of.type;
   return map;
 }
 
 // Being the first types made, they get ids that equal their enumerators.
 [[gnu::constructor(101)]] void make_predefined_types() {
-  const auto named = std::make_shared<const Recipe>();
   for (const Traits& each : table) {
-    const auto type = make_ref<Datatype>(std::make_shared<const TypeMap>(type_map(each)), named);
+    const auto type = make_ref<Datatype>(make_ref<Description>(type_map(each), Combiner::named));
     type->set_name(std::string(each.name));
     type->commit();
     type->retain();

@@ -16,7 +16,8 @@ std::size_t total_size(std::span<const Run> runs) noexcept {
 
 /// Neighbours in an index list have been joined by chance. Cutting them apart again keeps the loop of one width.
 /// Gives that width, or 0 if it would take too many cuts.
-std::size_t common_width(std::span<const Run> runs, std::size_t size) noexcept {
+std::size_t common_width(std::span<const Run> runs) noexcept {
+  const std::size_t size = total_size(runs);
   std::size_t width = 0;
   for (const Run& run : runs) {
     if (run.size == width) continue;
@@ -53,31 +54,73 @@ std::vector<Window> cover(std::span<const Run> runs, std::size_t limit) {
 
 }  // namespace
 
-RunList::RunList(std::span<const Run> runs)
-    : Layout(total_size(runs), runs.size()), width_(common_width(runs, size())) {
-  // A window costs as much as one run of any width, or several of a known one. Alone it may serve several records.
-  windows_ = cover(runs, width_ != 0 ? std::max<std::size_t>(runs.size() / 4, 1) : runs.size() * 2 / 3);
-  if (width_ != 0) {
-    offsets_.resize(size() / width_);
-    auto offset = offsets_.begin();
+RunList::RunList(std::span<const Run> runs, std::size_t width) : Layout(total_size(runs), runs.size()), width_(width) {
+  const std::ptrdiff_t origin = runs[0].offset;
+  if (width != 0) {
+    std::ptrdiff_t* offset = extend(offsets_, size() / width);
     for (const Run& run : runs) {
-      for (std::size_t at = 0; at < run.size; at += width_) *offset++ = run.offset + static_cast<std::ptrdiff_t>(at);
+      for (std::size_t at = 0; at < run.size; at += width) {
+        *offset++ = run.offset - origin + static_cast<std::ptrdiff_t>(at);
+      }
     }
     return;
   }
-  offsets_.resize(runs.size());
-  starts_.resize(runs.size() + 1);
-  for (std::size_t i = 0; i < runs.size(); ++i) {
-    offsets_[i] = runs[i].offset;
-    starts_[i + 1] = starts_[i] + runs[i].size;
+  std::ptrdiff_t* offset = extend(offsets_, runs.size());
+  std::size_t* start = extend(starts_, runs.size() + 1);
+  std::size_t sum = *start++ = 0;
+  for (const Run& run : runs) {
+    *offset++ = run.offset - origin;
+    *start++ = sum += run.size;
   }
+}
+
+[[gnu::flatten]] RunList::RunList(const IndexList& blocks, std::ptrdiff_t origin, std::size_t element_size,
+                                  std::size_t size)
+    : Layout(size, blocks.displacements.size()),
+      width_(blocks.uniform() ? static_cast<std::size_t>(blocks.lengths[0]) * element_size : 0) {
+  const std::ptrdiff_t unit = blocks.unit;
+  std::ptrdiff_t* offset = extend(offsets_, run_count());
+  if (blocks.uniform()) {
+    blocks.for_each([&](std::ptrdiff_t displacement, std::ptrdiff_t) { *offset++ = displacement * unit - origin; });
+    return;
+  }
+  std::size_t* start = extend(starts_, run_count() + 1);
+  std::size_t sum = *start++ = 0;
+  blocks.for_each([&](std::ptrdiff_t displacement, std::ptrdiff_t length) {
+    if (length == 0) return;
+    *offset++ = displacement * unit - origin;
+    *start++ = sum += static_cast<std::size_t>(length) * element_size;
+  });
+  if (const auto listed = static_cast<std::size_t>(offset - offsets_.data()); listed < run_count()) {
+    offsets_.resize(listed);
+    starts_.resize(listed + 1);
+    set_run_count(listed);
+  }
+}
+
+Ref<const RunList> RunList::tuned(std::span<const Run> runs) {
+  const Ref<RunList> list = make_ref<RunList>(runs, common_width(runs));
+  // A window costs as much as one run of any width, or several of a known one. Alone it may serve several records.
+  list->windows_ = cover(runs, list->width_ != 0 ? std::max<std::size_t>(runs.size() / 4, 1) : runs.size() * 2 / 3);
+  return list;
+}
+
+bool RunList::is_one_run() const noexcept {
+  for (std::size_t run = 1; run < offsets_.size(); ++run) {
+    if (offsets_[run] != static_cast<std::ptrdiff_t>(start_of(run))) return false;
+  }
+  return true;
 }
 
 void RunList::move_whole(const Mover& mover, std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
                          std::size_t count) const noexcept {
   if (mover.windowed != nullptr && !windows_.empty()) return mover.windowed(memory, stride, packed, windows_, count);
+  if (constexpr std::size_t many_runs = 8; width_ != 0 && offsets_.size() >= many_runs) {
+    return mover.indexed(memory, stride, packed, {offsets_.data(), offsets_.size()}, width_, count);
+  }
 
-  // Small records go field by field, in batches that stay in the first-level cache, so that each loop has one width.
+  // Other small records go field by field, in batches that stay in the first-level cache, so that each loop has one
+  // width.
   constexpr std::size_t batch = 32;
   constexpr std::size_t small_record = 256;
   while (size() <= small_record && count >= batch / 4) {
@@ -126,8 +169,9 @@ void RunList::move_by_runs(const Mover& mover, std::byte* memory, std::size_t of
 
 void RunList::move_runs(const Mover& mover, std::byte* memory, std::size_t first, std::size_t end,
                         std::byte* packed) const noexcept {
-  const auto offsets = std::span{offsets_}.subspan(first, end - first);
-  width_ != 0 ? mover.indexed(memory, offsets, packed, width_) : mover.ragged(memory, offsets, packed, &starts_[first]);
+  const auto offsets = std::span(offsets_.data() + first, end - first);
+  width_ != 0 ? mover.indexed(memory, 0, packed, offsets, width_, 1)
+              : mover.ragged(memory, offsets, packed, &starts_[first]);
 }
 
 std::size_t RunList::run_at(std::size_t offset) const noexcept {

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
-#include <weft/datatype/builder.hpp>
+#include <weft/core/ranks.hpp>
 #include <weft/datatype/convertor.hpp>
+#include <weft/datatype/description.hpp>
 #include <weft/datatype/signature.hpp>
 
 namespace weft::datatype {
@@ -10,17 +12,24 @@ namespace {
 
 using Measure = std::ptrdiff_t Shape::*;
 
+/// A map whose signature, repeated, is that of `map`.
+const TypeMap& period_of(const TypeMap& map) noexcept {
+  return map.shape.basis ? map_of(predefined(*map.shape.basis)) : map;
+}
+
 /// Takes a prefix of an array of `map`, `amount` long by one measure, and gives its length by another.
-std::optional<std::ptrdiff_t> remeasure(const TypeMap* map, std::ptrdiff_t amount, Measure from, Measure to) noexcept {
+/// That is `undefined` if it ends inside a basic element.
+std::ptrdiff_t remeasure(const TypeMap* map, std::ptrdiff_t amount, Measure from, Measure to) noexcept {
   if (amount == 0 || map->shape.size == 0) return 0;
   std::ptrdiff_t result = 0;
   for (;;) {
     result += amount / map->shape.*from * map->shape.*to;
     amount %= map->shape.*from;
     if (amount == 0) return result;
-    if (map->signature.empty()) return std::nullopt;
+    if (const TypeMap* period = &period_of(*map); std::exchange(map, period) != period) continue;
+    if (map->signature.empty()) return undefined;
     for (const auto& [type, count] : map->signature) {  // down into the member in which the prefix ends
-      map = &type->map();
+      map = &map_of(*type);
       if (amount < count * map->shape.*from) break;
       amount -= count * map->shape.*from;
       result += count * map->shape.*to;
@@ -49,11 +58,11 @@ class ExternalConvertor {
 
   void walk(const TypeMap& map, std::size_t count) noexcept {
     if (map.shape.size == 0) return;
-    if (map.basis && traits(*map.basis).family != Family::pair) {
-      return convert_scalars(traits(*map.basis), count * static_cast<std::size_t>(map.shape.size));
-    }
-    for (; count != 0; --count) {
-      for (const Member& member : map.signature) walk(member.type->map(), static_cast<std::size_t>(member.count));
+    const std::size_t size = count * static_cast<std::size_t>(map.shape.size);
+    const TypeMap& period = period_of(map);
+    if (period.shape.basis && period.signature.empty()) return convert_scalars(traits(*period.shape.basis), size);
+    for (const std::size_t end = offset_ + size; offset_ < end;) {
+      for (const Member& member : period.signature) walk(map_of(*member.type), static_cast<std::size_t>(member.count));
     }
   }
 
@@ -80,23 +89,23 @@ class ExternalConvertor {
 
 }  // namespace
 
-std::optional<std::ptrdiff_t> elements_in(const Datatype& type, std::ptrdiff_t bytes) noexcept {
-  return remeasure(&type.map(), bytes, &Shape::size, &Shape::elements);
+std::ptrdiff_t elements_in(const Datatype& type, std::ptrdiff_t bytes) noexcept {
+  return remeasure(&map_of(type), bytes, &Shape::size, &Shape::elements);
 }
 
 std::ptrdiff_t bytes_of_elements(const Datatype& type, std::ptrdiff_t elements) {
-  const Shape& shape = type.map().shape;
+  const Shape& shape = map_of(type).shape;
   if (shape.elements == 0) return 0;
-  const auto rest = remeasure(&type.map(), elements % shape.elements, &Shape::elements, &Shape::size);
-  return checked_sum(checked_product(elements / shape.elements, shape.size), rest.value_or(0));
+  const auto rest = remeasure(&map_of(type), elements % shape.elements, &Shape::elements, &Shape::size);
+  return checked_sum(checked_product(elements / shape.elements, shape.size), rest);
 }
 
 void pack_external(const Buffer& buffer, std::byte* out) noexcept {
-  ExternalConvertor(Direction::pack, buffer, out).walk(buffer.type->map(), buffer.count);
+  ExternalConvertor(Direction::pack, buffer, out).walk(map_of(*buffer.type), buffer.count);
 }
 
 void unpack_external(const Buffer& buffer, const std::byte* in) noexcept {
-  ExternalConvertor(Direction::unpack, buffer, const_cast<std::byte*>(in)).walk(buffer.type->map(), buffer.count);
+  ExternalConvertor(Direction::unpack, buffer, const_cast<std::byte*>(in)).walk(map_of(*buffer.type), buffer.count);
 }
 
 }  // namespace weft::datatype

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 
 #include <weft/datatype/buffer.hpp>
 
@@ -9,8 +8,8 @@
 
 namespace weft::datatype {
 
-/// How many basic elements the first `bytes` of a message hold. Empty if they end inside one.
-std::optional<std::ptrdiff_t> elements_in(const Datatype& type, std::ptrdiff_t bytes) noexcept;
+/// How many basic elements the first `bytes` of a message hold. `undefined` if they end inside one.
+std::ptrdiff_t elements_in(const Datatype& type, std::ptrdiff_t bytes) noexcept;
 
 /// The reverse. Throws if the size overflows.
 std::ptrdiff_t bytes_of_elements(const Datatype& type, std::ptrdiff_t elements);

@@ -85,7 +85,6 @@ bool can_fence_threads() noexcept {
 [[maybe_unused]] static const bool enabled_at_load = can_fence_threads();
 
 void detail::enter_unbiased() noexcept {
-  if (this_thread.biased_depth.load(std::memory_order_relaxed) > 1) return;  // the revoker waits for the outer Guard
   this_thread.biased_depth.store(0, std::memory_order_release);
   if (this_thread.shared_depth++ > 0) return;
   unbiased.lock();

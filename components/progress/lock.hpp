@@ -44,8 +44,11 @@ class Guard {
 
   static void enter() noexcept {
     ThreadState& self = detail::this_thread;
-    self.biased_depth.store(self.biased_depth.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    std::atomic_signal_fence(std::memory_order_seq_cst);  // the revoker's membarrier makes this a real fence
+    if (const std::uint32_t depth = self.biased_depth.load(std::memory_order_relaxed); depth != 0) [[unlikely]] {
+      return self.biased_depth.store(depth + 1, std::memory_order_relaxed);  // a revoker waits for the outer Guard
+    }
+    self.biased_depth.store(1, std::memory_order_relaxed);  // a constant, so that no call waits on the last one's store
+    std::atomic_signal_fence(std::memory_order_seq_cst);    // the revoker's membarrier makes this a real fence
     if (detail::favoured.load(std::memory_order_acquire) != &self) [[unlikely]] {
       detail::enter_unbiased();
     }
@@ -57,7 +60,9 @@ class Guard {
     }
     ThreadState& self = detail::this_thread;
     const std::uint32_t depth = self.biased_depth.load(std::memory_order_relaxed);
-    if (depth == 0) [[unlikely]] {
+    if (depth == 1) [[likely]] {
+      self.biased_depth.store(0, std::memory_order_release);
+    } else if (depth == 0) {
       detail::leave_unbiased();
     } else {
       self.biased_depth.store(depth - 1, std::memory_order_release);

@@ -101,8 +101,9 @@ static void woken_by_a_thread(void) {
   REQUIRE(cancelled(&status));
 }
 
-static void* ask_rank(void* result) {
-  MPI_Comm_rank(WORLD, result);
+static void* take_the_lock(void* found) {
+  void* value;
+  MPI_Comm_get_attr(WORLD, MPI_TAG_UB, &value, found);
   return NULL;
 }
 
@@ -111,7 +112,7 @@ static int callbacks_run;
 /* As a callback does that needs an interpreter's lock, which a thread in MPI holds. */
 static int wait_for_threads(void) {
   int results[THREADS];
-  in_threads(ask_rank, results);
+  in_threads(take_the_lock, results);
   callbacks_run++;
   return MPI_SUCCESS;
 }
@@ -181,9 +182,39 @@ static void operations_hold_up_nobody(void) {
   REQUIRE(sum == 3);
 }
 
+/* Holds more types than the table of handles has slots, so both ways of finding one are taken. */
+static void* churn_and_ask(void* first) {
+  enum { TYPES = 700 };
+  MPI_Datatype types[TYPES];
+  for (int round = 0; round < 10; round++) {
+    const int start = 1000 * *(int*)first + round;
+    for (int i = 0; i < TYPES; i++) MPI_Type_contiguous(start + i, MPI_BYTE, &types[i]);
+    for (int i = 0, size, own_rank; i < TYPES; i++) {
+      MPI_Group group;
+      MPI_Comm_group(WORLD, &group);
+      MPI_Group_rank(group, &own_rank);
+      MPI_Type_size(types[i], &size);
+      REQUIRE(size == start + i && own_rank == rank);
+      MPI_Group_free(&group);
+      MPI_Type_free(&types[i]);
+    }
+  }
+  return NULL;
+}
+
+/* Questions take no lock, and get the right answers while other threads make and free objects. */
+static void questions_beside_changes(void) {
+  MPI_Datatype crowd[600];
+  for (int i = 0; i < LENGTH(crowd); i++) MPI_Type_dup(MPI_INT, &crowd[i]);
+  in_threads(churn_and_ask, numbered(THREADS, 0));
+  for (int i = 0; i < LENGTH(crowd); i++) MPI_Type_free(&crowd[i]);
+}
+
 static const struct Case CASES[] = {
-    CASE(operations_hold_up_nobody, 2), CASE(callbacks_hold_up_nobody, 2), CASE(threads_claim, 2),
-    CASE(threads_wait_for_any, 2),      CASE(woken_by_a_thread, 2),        CASE(threads_exchange, 2),
+    CASE(questions_beside_changes, 2), CASE(operations_hold_up_nobody, 2),
+    CASE(callbacks_hold_up_nobody, 2), CASE(threads_claim, 2),
+    CASE(threads_wait_for_any, 2),     CASE(woken_by_a_thread, 2),
+    CASE(threads_exchange, 2),
 };
 
 int main(int argc, char** argv) { return RUN_CASES(CASES); }

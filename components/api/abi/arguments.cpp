@@ -37,12 +37,13 @@ constinit decltype(tables) tables;
 
 void HandleTable::bind(std::uintptr_t handle, void* object, ObjectId id) {
   use(id).predefined = static_cast<std::uint32_t>(handle);
-  predefined_[slot(handle)] = {handle, object};
+  slots_[place(handle)].fill(handle, object);
 }
 
-HandleTable::Use& HandleTable::use(ObjectId id) {
-  if (id >= uses_.size()) uses_.resize(id + 1);
-  return uses_[id];
+void HandleTable::clear_slots() noexcept {
+  for (Slot& slot : slots_) {
+    if (slot.object != nullptr) slot.clear();
+  }
 }
 
 void throw_bad_handle(Tag tag, std::uintptr_t handle, const char* name) {
@@ -52,14 +53,9 @@ void throw_bad_handle(Tag tag, std::uintptr_t handle, const char* name) {
   throw MpiError(kind.error_class, "{} is {:#x}, which is no {}, or one that has been freed", name, handle, kind.noun);
 }
 
-void require_owned(Tag tag, std::uintptr_t handle, ObjectId id, const char* name) {
-  const HandleTable& table = (*tables)[static_cast<std::size_t>(tag)];
-  if (table.find_predefined(handle) == nullptr) {
-    if (!table.is_held(id)) throw_bad_handle(tag, handle, name);
-  } else if (tag != Tag::group && tag != Tag::errhandler) {  // calls return those, so programs free them
-    const Description kind = describe(tag);
-    throw MpiError(kind.error_class, "{} is a predefined {}, which cannot be freed", name, kind.noun);
-  }
+void throw_predefined(Tag tag, const char* name) {
+  const Description kind = describe(tag);
+  throw MpiError(kind.error_class, "{} is a predefined {}, which cannot be freed", name, kind.noun);
 }
 
 CompactGuard::CompactGuard() noexcept { progress::Guard::enter(); }

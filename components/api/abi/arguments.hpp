@@ -88,7 +88,12 @@ Enum from_abi(const Choice<Enum> (&choices)[size], int constant, const char* nam
 }
 
 template <class Enum, std::size_t size>
-int to_abi(const Choice<Enum> (&choices)[size], Enum enumerator) noexcept {
+[[gnu::always_inline]] inline int to_abi(const Choice<Enum> (&choices)[size], Enum enumerator) noexcept {
+  // Choices that are listed in the order of their enumerators need no search.
+  const auto index = static_cast<std::size_t>(enumerator);
+  if (index < size && choices[index].enumerator == enumerator) [[likely]] {
+    return choices[index].constant;
+  }
   for (const Choice<Enum>& choice : choices) {
     if (choice.enumerator == enumerator) return choice.constant;
   }

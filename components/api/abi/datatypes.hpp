@@ -5,12 +5,27 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include <weft/api/abi/arguments.hpp>
 #include <weft/api/calls/datatypes.hpp>
 
 namespace weft::api {
+
+/// The types of a struct's members.
+class Members {
+ public:
+  Members(std::span<const MPI_Datatype> handles, const char* name) {
+    Datatype** type = datatype::extend(types_, handles.size());
+    for (const MPI_Datatype handle : handles) *type++ = &resolve<Datatype>(handle, name);
+  }
+
+  std::span<Datatype* const> all() const noexcept { return {types_.data(), types_.size()}; }
+
+ private:
+  datatype::Few<Datatype*, 16> types_;
+};
 
 template <class Choices>
 std::vector<datatype::Dealing> to_dealings(const Grid& grid, const Choices& distributions) {
@@ -44,7 +59,7 @@ inline void read_contents(const datatype::Recipe& recipe, Room<int> integers, Ro
   require_room(types.first, types.size, recipe.types.size(), "datatypes");
   // A derived type comes back as a new object, so that freeing it leaves the original's attributes alone.
   for (const Ref<const Datatype>& type : recipe.types) {
-    *types.first++ = type->permanent() ? hand_out(type) : hand_out(type->copy());
+    *types.first++ = is_permanent(*type) ? hand_out(type) : hand_out(type->copy());
   }
 }
 

@@ -1,5 +1,4 @@
 #include <array>
-#include <bit>
 #include <utility>
 
 #include <weft/api/abi/keyvals.hpp>
@@ -7,9 +6,6 @@
 
 namespace weft::api {
 namespace {
-
-/// Clear of the predefined keyvals, and in MPICH's ABI marked as a keyval.
-constexpr unsigned first_number = WEFT_MPICH_ABI ? 0xa4000000 : 4096;
 
 struct PredefinedAttribute {
   int keyval;
@@ -28,7 +24,6 @@ constinit std::array<PredefinedAttribute, 7> predefined_attributes{{
 }};
 
 PredefinedAttribute* find_predefined(int keyval) noexcept {
-  if (static_cast<unsigned>(keyval) >= first_number) return nullptr;
   for (PredefinedAttribute& attribute : predefined_attributes) {
     const bool fortran_twin = WEFT_MPICH_ABI && keyval == attribute.keyval + 1;
     if (keyval == attribute.keyval || fortran_twin) return &attribute;
@@ -36,22 +31,18 @@ PredefinedAttribute* find_predefined(int keyval) noexcept {
   return nullptr;
 }
 
-[[noreturn, gnu::cold]] void throw_bad_keyval(int number) {
+}  // namespace
+
+void throw_bad_keyval(int number) {
   if (find_predefined(number) != nullptr)
     throw MpiError(ErrorClass::keyval, "a predefined attribute cannot be changed");
   if (number == MPI_KEYVAL_INVALID) throw MpiError(ErrorClass::keyval, "the keyval is MPI_KEYVAL_INVALID");
   throw MpiError(ErrorClass::keyval, "{} is no keyval, or it has been freed", number);
 }
 
-}  // namespace
+void throw_foreign_keyval() { throw MpiError(ErrorClass::keyval, "the keyval was made for another kind of object"); }
 
-ProgramKeyval& ProgramKeyval::resolve(int number) {
-  Keyval* keyval = find(static_cast<unsigned>(number) - first_number);
-  if (keyval == nullptr) throw_bad_keyval(number);
-  return static_cast<ProgramKeyval&>(*keyval);
-}
-
-int ProgramKeyval::number() const noexcept { return static_cast<int>(first_number + id()); }
+int ProgramKeyval::number() const noexcept { return static_cast<int>(first_keyval + id()); }
 
 void ProgramKeyval::free() noexcept {
   if (!std::exchange(freed_, true)) release();
@@ -63,25 +54,13 @@ Form form_from_binding(int number) noexcept {
 
 int form_for_binding(Form form) noexcept { return form == Form::pointer ? 0 : form == Form::address_integer ? 1 : 3; }
 
-void* value_as(Form reader, Attribute& attribute) noexcept {
-  static_assert(std::endian::native == std::endian::little, "a pointer to the value also serves as one to an int");
-  const bool by_address = reader == Form::pointer && attribute.form != Form::pointer;
-  return by_address ? &attribute.value : reinterpret_cast<void*>(attribute.value);
-}
-
 void set_attribute(Attributes& attributes, Keyval& keyval, void* value, Form writer) {
   attributes.set(keyval, {reinterpret_cast<std::intptr_t>(value), writer});
 }
 
-bool get_attribute(Attributes& attributes, const Keyval& keyval, void*& value, Form reader) {
-  Attribute* attribute = attributes.find(keyval);
-  if (attribute != nullptr) value = value_as(reader, *attribute);
-  return attribute != nullptr;
-}
-
-bool get_comm_attribute(Communicator& comm, int keyval, void*& value, Form reader) {
+bool get_predefined_attribute(int keyval, void*& value, Form reader) {
   PredefinedAttribute* attribute = find_predefined(keyval);
-  if (attribute == nullptr) return get_attribute(comm.attributes, CommKeyval::resolve(keyval), value, reader);
+  if (attribute == nullptr) throw_bad_keyval(keyval);
   const std::optional<int> current = attribute->read();
   if (!current) return false;
   if (attribute->shown != *current) attribute->shown = *current;  // other threads may be reading it

@@ -1,9 +1,9 @@
 // Keyvals that call a program's functions, and attribute values as each language sees them.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <optional>
-#include <typeinfo>
 
 #include <weft/api/abi/arguments.hpp>
 #include <weft/api/calls/attributes.hpp>
@@ -12,12 +12,24 @@ namespace weft::api {
 
 using Form = Attribute::Form;
 
+/// Clear of the predefined keyvals, and in MPICH's ABI marked as a keyval.
+inline constexpr unsigned first_keyval = WEFT_MPICH_ABI ? 0xa4000000 : 4096;
+
+[[noreturn, gnu::cold]] void throw_bad_keyval(int number);
+[[noreturn, gnu::cold]] void throw_foreign_keyval();
+
 /// What communicators' and datatypes' keyvals have in common.
 class ProgramKeyval : public Keyval {
  public:
   /// Throws unless the number names a keyval that the program made. One that it freed lasts while attributes use it.
-  static ProgramKeyval& resolve(int number);
+  static ProgramKeyval& resolve(int number) {
+    Keyval* keyval = find(static_cast<unsigned>(number) - first_keyval);
+    if (keyval == nullptr) throw_bad_keyval(number);
+    return static_cast<ProgramKeyval&>(*keyval);
+  }
   int number() const noexcept;
+  /// The kind of object that it is for.
+  Tag owners() const noexcept { return owners_; }
 
   /// Gives up the program's reference, if it has not already.
   void free() noexcept;
@@ -26,12 +38,13 @@ class ProgramKeyval : public Keyval {
   void set_proxies(void* copy, void* dispose) noexcept { copy_proxy_ = copy, dispose_proxy_ = dispose; }
 
  protected:
-  ProgramKeyval() { retain(); }
+  explicit ProgramKeyval(Tag owners) : owners_(owners) { retain(); }
 
   void* copy_proxy_ = nullptr;
   void* dispose_proxy_ = nullptr;
 
  private:
+  Tag owners_;
   bool freed_ = false;
 };
 
@@ -39,7 +52,11 @@ class ProgramKeyval : public Keyval {
 Form form_from_binding(int number) noexcept;
 int form_for_binding(Form form) noexcept;
 /// C sees an integer that Fortran stored through a pointer to it.
-void* value_as(Form reader, Attribute& attribute) noexcept;
+inline void* value_as(Form reader, Attribute& attribute) noexcept {
+  static_assert(std::endian::native == std::endian::little, "a pointer to the value also serves as one to an int");
+  const bool by_address = reader == Form::pointer && attribute.form != Form::pointer;
+  return by_address ? &attribute.value : reinterpret_cast<void*>(attribute.value);
+}
 
 template <class Owner, class Handle>
 class KeyvalFor final : public ProgramKeyval {
@@ -53,9 +70,7 @@ class KeyvalFor final : public ProgramKeyval {
 
   static KeyvalFor& resolve(int number) {
     ProgramKeyval& keyval = ProgramKeyval::resolve(number);
-    if (typeid(keyval) != typeid(KeyvalFor)) {
-      throw MpiError(ErrorClass::keyval, "the keyval was made for another kind of object");
-    }
+    if (keyval.owners() != HandleKind<Owner>::tag) throw_foreign_keyval();
     return static_cast<KeyvalFor&>(keyval);
   }
 
@@ -87,7 +102,8 @@ class KeyvalFor final : public ProgramKeyval {
   }
 
  private:
-  KeyvalFor(Copy* copier, Dispose* disposer, void* state) : copy_(copier), dispose_(disposer), state_(state) {}
+  KeyvalFor(Copy* copier, Dispose* disposer, void* state)
+      : ProgramKeyval(HandleKind<Owner>::tag), copy_(copier), dispose_(disposer), state_(state) {}
 
   static Handle handle(ObjectId owner) noexcept { return handle_of(*Owner::find(owner)); }
   static void* stored(Attribute attribute) noexcept { return reinterpret_cast<void*>(attribute.value); }
@@ -109,8 +125,19 @@ using TypeKeyval = KeyvalFor<datatype::Datatype, MPI_Datatype>;
 
 void set_attribute(Attributes& attributes, Keyval& keyval, void* value, Form writer = Form::pointer);
 /// Whether there is one.
-bool get_attribute(Attributes& attributes, const Keyval& keyval, void*& value, Form reader = Form::pointer);
+inline bool get_attribute(Attributes& attributes, const Keyval& keyval, void*& value, Form reader = Form::pointer) {
+  Attribute* attribute = attributes.find(keyval);
+  if (attribute != nullptr) value = value_as(reader, *attribute);
+  return attribute != nullptr;
+}
+
+bool get_predefined_attribute(int keyval, void*& value, Form reader);
+
 /// Also knows the predefined attributes, which every communicator has.
-bool get_comm_attribute(Communicator& comm, int keyval, void*& value, Form reader = Form::pointer);
+[[gnu::always_inline]] inline bool get_comm_attribute(Communicator& comm, int keyval, void*& value,
+                                                      Form reader = Form::pointer) {
+  if (static_cast<unsigned>(keyval) < first_keyval) return get_predefined_attribute(keyval, value, reader);
+  return get_attribute(comm.attributes, CommKeyval::resolve(keyval), value, reader);
+}
 
 }  // namespace weft::api

@@ -59,10 +59,7 @@ void bind_predefined() {
   bind_operations();
 }
 
-void unbind_communicators() noexcept {
-  HandleKind<Communicator>::table().unbind(bits_of(MPI_COMM_WORLD));
-  HandleKind<Communicator>::table().unbind(bits_of(MPI_COMM_SELF));
-}
+void unbind_communicators() noexcept { HandleKind<Communicator>::table().clear_slots(); }
 
 }  // namespace weft::api
 

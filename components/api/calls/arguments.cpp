@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include <weft/api/calls/arguments.hpp>
 
 namespace weft::api {
@@ -18,19 +16,6 @@ void throw_bad_rank(ErrorClass error_class, int rank, const Context& comm, const
 void throw_not_running() {
   const bool unstarted = world::phase() == world::Phase::unstarted;
   throw MpiError(ErrorClass::other, "{}", unstarted ? "MPI_Init has not been called" : "MPI_Finalize has been called");
-}
-
-void require_counts(std::span<const std::int64_t> counts, const char* name) {
-  const auto negative = std::find_if(counts.begin(), counts.end(), [](std::int64_t count) { return count < 0; });
-  if (negative == counts.end()) return;
-  throw_negative(ErrorClass::count, *negative, fmt::format("{}[{}]", name, negative - counts.begin()).c_str());
-}
-
-int copy_string(std::string_view text, char* to, std::size_t room) noexcept {
-  if (room == 0) return 0;
-  const std::size_t length = text.copy(to, room - 1);
-  to[length] = '\0';
-  return static_cast<int>(length);
 }
 
 }  // namespace weft::api

@@ -1,16 +1,16 @@
 // What the calls receive, and the checks on their arguments that are the same in every ABI.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 #include <weft/communicator/communicator.hpp>
 #include <weft/communicator/info.hpp>
 #include <weft/communicator/world.hpp>
+#include <weft/core/copy.hpp>
 #include <weft/core/mpi_error.hpp>
 #include <weft/datatype/buffer.hpp>
 #include <weft/request/request.hpp>
@@ -24,20 +24,6 @@ using request::Request;
 /// Carries the error code that a user's callback returned to the entry point, which passes it on unchanged.
 struct CallbackFailure {
   int code;
-};
-
-/// An array of counts or displacements in 64 bits, whichever width the caller used.
-class Integers : public std::span<const std::int64_t> {
- public:
-  explicit Integers(std::span<const std::int64_t> wide) noexcept : span(wide) {}
-  template <class Other>
-  explicit Integers(std::span<const Other> other) : copy_(other.begin(), other.end()) {
-    span::operator=(copy_);
-  }
-  Integers(Integers&&) noexcept = default;
-
- private:
-  std::vector<std::int64_t> copy_;
 };
 
 [[noreturn, gnu::cold]] void throw_null_pointer(const char* name);
@@ -76,16 +62,13 @@ template <ErrorClass error_class, class Result = int>
   return static_cast<Result>(value);
 }
 
-void require_counts(std::span<const std::int64_t> counts, const char* name);
-
-template <class Count>
-Integers to_counts(std::span<const Count> raw, const char* name) {
-  Integers counts(raw);
-  require_counts(counts, name);
-  return counts;
-}
-
 /// Stores as much of `text` as fits in `room` bytes with its terminator, and returns how much that was.
-int copy_string(std::string_view text, char* to, std::size_t room) noexcept;
+inline int copy_string(std::string_view text, char* to, std::size_t room) noexcept {
+  if (room == 0) return 0;
+  const std::size_t length = std::min(text.size(), room - 1);
+  copy_bytes(reinterpret_cast<std::byte*>(to), reinterpret_cast<const std::byte*>(text.data()), length);
+  to[length] = '\0';
+  return static_cast<int>(length);
+}
 
 }  // namespace weft::api

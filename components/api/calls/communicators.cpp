@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <functional>
 
 #include <weft/api/calls/arguments.hpp>
@@ -40,11 +39,8 @@ Communicator& require_inter(Communicator& comm, const char* name) {
   return comm;
 }
 
-int require_member(int rank, const Group& group, const char* name) {
-  if (rank < 0 || rank >= group.size()) {
-    throw MpiError(ErrorClass::rank, "{} is {}, but the group has {} members", name, rank, group.size());
-  }
-  return rank;
+void throw_no_member(int rank, const Group& group, const char* name) {
+  throw MpiError(ErrorClass::rank, "{} is {}, but the group has {} members", name, rank, group.size());
 }
 
 std::string_view trimmed_name(std::string_view name, std::size_t room) {
@@ -55,11 +51,6 @@ std::string_view trimmed_name(std::string_view name, std::size_t room) {
 Ref<Communicator> apply_hints(Ref<Communicator> comm, const Info* info) {
   if (comm != nullptr && info != nullptr) comm->hints.update(*info);
   return comm;
-}
-
-void comm_compare(const Communicator& first, const Communicator& second, groups::Likeness& result) {
-  result = std::max({&first == &second ? groups::Likeness::identical : groups::Likeness::congruent,
-                     groups::compare(first.group(), second.group()), groups::compare(first.peers(), second.peers())});
 }
 
 void comm_idup_with_info(Communicator& comm, const Info* info, Ref<Communicator>& newcomm, request::Request*& request) {

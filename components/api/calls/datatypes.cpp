@@ -1,57 +1,59 @@
-#include <algorithm>
-#include <memory>
 #include <utility>
 
 #include <weft/api/calls/attributes.hpp>
 #include <weft/api/calls/datatypes.hpp>
-#include <weft/datatype/builder.hpp>
-#include <weft/datatype/signature.hpp>
 
 namespace weft::api {
 namespace {
 
 using datatype::Combiner;
-using datatype::Recipe;
 
 /// Writes down a constructor's arguments, in their order, and then makes the type.
 class Recorder {
  public:
-  Recorder(Combiner combiner, Form form) : form_(form) { recipe_->combiner = combiner; }
+  Recorder(Combiner combiner, Form form, datatype::TypeMap&& map)
+      : description_(make_ref<datatype::Description>(std::move(map), combiner)),
+        recipe_(description_->recipe),
+        form_(form) {}
 
-  Recorder& integers(std::span<const int> values) { return append(recipe_->integers, values); }
+  Recorder& integers(Numbers values) { return append(recipe_.integers, values); }
   Recorder& counts(Numbers values) {
-    return form_ == Form::large ? append(recipe_->large_counts, values) : append(recipe_->integers, values);
+    return form_ == Form::large ? append(recipe_.large_counts, values) : integers(values);
   }
   Recorder& offsets(Unit unit, Numbers values) {
-    return form_ == Form::plain && unit == Unit::bytes ? append(recipe_->addresses, values) : counts(values);
+    return form_ == Form::plain && unit == Unit::bytes ? append(recipe_.addresses, values) : counts(values);
   }
   Recorder& integer(std::int64_t value) {
-    recipe_->integers.push_back(static_cast<int>(value));
+    recipe_.integers.push_back(static_cast<int>(value));
     return *this;
   }
   Recorder& count(std::int64_t value) { return form_ == Form::large ? counts({&value, 1}) : integer(value); }
   Recorder& offset(Unit unit, std::int64_t value) {
     return unit == Unit::bytes ? offsets(unit, {&value, 1}) : count(value);
   }
-  Recorder& types(std::span<Datatype* const> types) { return append(recipe_->types, types); }
   Recorder& type(const Datatype& type) {
-    recipe_->types.emplace_back(&type);
+    recipe_.types.emplace_back(&type);
+    return *this;
+  }
+  /// Saves moving the first of two long arrays to make room for the second.
+  Recorder& expect(std::size_t counts) {
+    form_ == Form::large ? recipe_.large_counts.reserve(counts) : recipe_.integers.reserve(counts);
     return *this;
   }
 
-  Ref<Datatype> make(datatype::TypeMap map) {
-    return make_ref<Datatype>(std::make_shared<const datatype::TypeMap>(std::move(map)), std::move(recipe_));
-  }
+  Ref<Datatype> make() { return make_ref<Datatype>(std::move(description_)); }
 
  private:
-  template <class List, class Values>
-  Recorder& append(List& list, Values values) {
-    list.resize(list.size() + values.size());
-    std::ranges::copy(values, list.data() + (list.size() - values.size()));
+  /// Each array goes to the list of its own width.
+  template <class List>
+  Recorder& append(List& list, Numbers values) {
+    const Bytes bytes = values.bytes();
+    copy_bytes(reinterpret_cast<std::byte*>(datatype::extend(list, values.size())), bytes.data(), bytes.size());
     return *this;
   }
 
-  std::shared_ptr<Recipe> recipe_ = std::make_shared<Recipe>();
+  Ref<datatype::Description> description_;
+  datatype::Recipe& recipe_;
   Form form_;
 };
 
@@ -59,73 +61,74 @@ std::ptrdiff_t size_of(Unit unit, const Datatype& old) noexcept { return unit ==
 
 }  // namespace
 
+void throw_negative_count(Numbers counts, std::size_t index, const char* name) {
+  throw_negative(ErrorClass::count, counts[index], fmt::format("{}[{}]", name, index).c_str());
+}
+
 Ref<Datatype> contiguous_type(Form form, std::int64_t count, const Datatype& old) {
-  return Recorder(Combiner::contiguous, form).count(count).type(old).make(datatype::contiguous(count, old));
+  return Recorder(Combiner::contiguous, form, datatype::contiguous(count, old)).count(count).type(old).make();
 }
 
 Ref<Datatype> vector_type(Form form, Unit unit, std::int64_t count, std::int64_t length, std::int64_t stride,
                           const Datatype& old) {
-  Recorder recorder(unit == Unit::bytes ? Combiner::hvector : Combiner::vector, form);
-  recorder.count(count).count(length).offset(unit, stride).type(old);
-  return recorder.make(datatype::vector(count, length, stride, size_of(unit, old), old));
+  Recorder recorder(unit == Unit::bytes ? Combiner::hvector : Combiner::vector, form,
+                    datatype::vector(count, length, stride, size_of(unit, old), old));
+  return recorder.count(count).count(length).offset(unit, stride).type(old).make();
 }
 
 Ref<Datatype> indexed_type(Form form, Unit unit, Numbers lengths, Numbers displacements, const Datatype& old) {
-  Recorder recorder(unit == Unit::bytes ? Combiner::hindexed : Combiner::indexed, form);
-  recorder.count(std::ssize(lengths)).counts(lengths).offsets(unit, displacements).type(old);
-  return recorder.make(datatype::indexed(lengths, displacements, size_of(unit, old), old));
+  Recorder recorder(unit == Unit::bytes ? Combiner::hindexed : Combiner::indexed, form,
+                    datatype::indexed({lengths, displacements, size_of(unit, old)}, old));
+  if (form == Form::large || unit == Unit::elements) recorder.expect(1 + 2 * lengths.size());
+  return recorder.count(std::ssize(lengths)).counts(lengths).offsets(unit, displacements).type(old).make();
 }
 
 Ref<Datatype> indexed_block_type(Form form, Unit unit, std::int64_t length, Numbers displacements,
                                  const Datatype& old) {
-  Recorder recorder(unit == Unit::bytes ? Combiner::hindexed_block : Combiner::indexed_block, form);
-  recorder.count(std::ssize(displacements)).count(length).offsets(unit, displacements).type(old);
-  return recorder.make(datatype::indexed({&length, 1}, displacements, size_of(unit, old), old));
+  Recorder recorder(unit == Unit::bytes ? Combiner::hindexed_block : Combiner::indexed_block, form,
+                    datatype::indexed({{&length, 1}, displacements, size_of(unit, old)}, old));
+  return recorder.count(std::ssize(displacements)).count(length).offsets(unit, displacements).type(old).make();
 }
 
 Ref<Datatype> struct_type(Form form, Numbers lengths, Numbers displacements, std::span<Datatype* const> types) {
-  Recorder recorder(Combiner::struct_, form);
-  recorder.count(std::ssize(lengths)).counts(lengths).offsets(Unit::bytes, displacements).types(types);
-  return recorder.make(datatype::structure(lengths, displacements, types));
+  Recorder recorder(Combiner::struct_, form, datatype::structure(lengths, displacements, types));
+  recorder.count(std::ssize(lengths)).counts(lengths).offsets(Unit::bytes, displacements);
+  for (const Datatype* type : types) recorder.type(*type);
+  return recorder.make();
 }
 
 Ref<Datatype> subarray_type(Form form, Numbers sizes, Numbers subsizes, Numbers starts, ArrayOrder order,
                             const Datatype& old) {
-  Recorder recorder(Combiner::subarray, form);
-  recorder.integer(std::ssize(sizes)).counts(sizes).counts(subsizes).counts(starts).integer(order.constant).type(old);
-  return recorder.make(datatype::subarray(sizes, subsizes, starts, order.order, old));
+  Recorder recorder(Combiner::subarray, form, datatype::subarray(sizes, subsizes, starts, order.order, old));
+  recorder.integer(std::ssize(sizes)).counts(sizes).counts(subsizes).counts(starts);
+  return recorder.integer(order.constant).type(old).make();
 }
 
 Ref<Datatype> darray_type(Form form, int processes, int rank, const Grid& grid,
                           std::span<const datatype::Dealing> dealings, ArrayOrder order, const Datatype& old) {
-  Recorder recorder(Combiner::darray, form);
+  Recorder recorder(Combiner::darray, form, datatype::darray(processes, rank, dealings, order.order, old));
   recorder.integer(processes).integer(rank).integer(std::ssize(grid.sizes)).counts(grid.sizes);
-  recorder.integers(grid.distributions)
-      .integers(grid.blocks)
-      .integers(grid.processes)
-      .integer(order.constant)
-      .type(old);
-  return recorder.make(datatype::darray(processes, rank, dealings, order.order, old));
+  recorder.integers(grid.distributions).integers(grid.blocks).integers(grid.processes);
+  return recorder.integer(order.constant).type(old).make();
 }
 
 Ref<Datatype> resized_type(Form form, const Datatype& old, std::int64_t lower_bound, std::int64_t extent) {
-  Recorder recorder(Combiner::resized, form);
-  recorder.offset(Unit::bytes, lower_bound).offset(Unit::bytes, extent).type(old);
-  return recorder.make(datatype::resized(old, lower_bound, extent));
+  Recorder recorder(Combiner::resized, form, datatype::resized(old, lower_bound, extent));
+  return recorder.offset(Unit::bytes, lower_bound).offset(Unit::bytes, extent).type(old).make();
 }
 
 void type_dup(const Datatype& old, Ref<Datatype>& copy) {
-  copy = old.copy({.combiner = Combiner::dup, .types = {&old}});
+  copy = Recorder(Combiner::dup, Form::plain, datatype::duplicate(old)).type(old).make();
+  if (old.committed()) copy->commit();
   copy_attributes(old, *copy);
 }
 
 void type_free(const Datatype& type) {
-  if (type.permanent()) throw MpiError(ErrorClass::type, "a predefined datatype cannot be freed");
+  if (is_permanent(type)) throw MpiError(ErrorClass::type, "a predefined datatype cannot be freed");
   erase_attributes(type);
 }
 
-const Recipe& plain_recipe(const Datatype& type) {
-  if (type.recipe().large_counts.empty()) return type.recipe();
+void throw_large_counts() {
   throw MpiError(ErrorClass::type, "the datatype was made with large counts, so only this call's _c form describes it");
 }
 
@@ -133,10 +136,6 @@ void require_room(const void* array, std::int64_t room, std::size_t needed, cons
   if (std::cmp_less(room, needed))
     throw MpiError(ErrorClass::arg, "{} has room for {} of {} values", name, room, needed);
   if (array == nullptr && needed != 0) throw_null_pointer(name);
-}
-
-void get_elements(const request::Status& status, const Datatype& type, std::int64_t& count) noexcept {
-  count = elements_in(type, static_cast<std::ptrdiff_t>(status.bytes)).value_or(undefined);
 }
 
 void status_set_elements(request::Status& status, const Datatype& type, std::int64_t count) {
@@ -156,12 +155,8 @@ std::string_view require_external32(std::string_view representation) {
                  representation);
 }
 
-std::int64_t packed_size(std::int64_t count, const Datatype& type) {
-  return datatype::checked_product(count, type.map().shape.size);
-}
-
 std::int64_t external_size(std::int64_t count, const Datatype& type) {
-  return datatype::checked_product(count, type.map().shape.external_size);
+  return datatype::checked_product(count, map_of(type).shape.external_size);
 }
 
 void pack_external_into(const Buffer& data, PackedBuffer packed) {

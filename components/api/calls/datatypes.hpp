@@ -12,12 +12,21 @@
 #include <weft/core/ranks.hpp>
 #include <weft/datatype/constructors.hpp>
 #include <weft/datatype/convertor.hpp>
-#include <weft/datatype/recipe.hpp>
+#include <weft/datatype/description.hpp>
+#include <weft/datatype/signature.hpp>
 #include <weft/framework/bytes.hpp>
 
 namespace weft::api {
 
 using datatype::Numbers;
+
+[[noreturn, gnu::cold]] void throw_negative_count(Numbers counts, std::size_t index, const char* name);
+
+[[gnu::always_inline]] inline Numbers require_counts(Numbers counts, const char* name) {
+  const std::size_t negative = counts.find([](std::ptrdiff_t count) { return count < 0; });
+  if (negative != counts.size()) throw_negative_count(counts, negative, name);
+  return counts;
+}
 
 /// Whether a constructor was called in its `_c` form, which decides how MPI_Type_get_contents sorts the arguments.
 enum class Form : std::uint8_t { plain, large };
@@ -71,7 +80,11 @@ inline void type_get_true_extent(const Datatype& type, std::int64_t& lower_bound
 }
 
 /// Throws if the type was made with large counts, which the plain calls cannot describe.
-const datatype::Recipe& plain_recipe(const Datatype& type);
+inline const datatype::Recipe& plain_recipe(const Datatype& type) {
+  [[noreturn, gnu::cold]] void throw_large_counts();
+  if (!recipe_of(type).large_counts.empty()) throw_large_counts();
+  return recipe_of(type);
+}
 
 template <class Count>
 datatype::Combiner read_envelope(const datatype::Recipe& recipe, Count& integers, Count& addresses, Count& types) {
@@ -89,7 +102,9 @@ inline std::int64_t count_in(const Datatype& type, std::size_t bytes) noexcept {
   return bytes % type.size() == 0 ? static_cast<std::int64_t>(bytes / type.size()) : undefined;
 }
 
-void get_elements(const request::Status& status, const Datatype& type, std::int64_t& count) noexcept;
+inline void get_elements(const request::Status& status, const Datatype& type, std::int64_t& count) noexcept {
+  count = elements_in(type, static_cast<std::ptrdiff_t>(status.bytes));
+}
 void status_set_elements(request::Status& status, const Datatype& type, std::int64_t count);
 
 /// A user's buffer of packed bytes, and how far into it the work has come.
@@ -112,10 +127,16 @@ struct PackedBuffer {
 
 std::string_view require_external32(std::string_view representation);
 
-std::int64_t packed_size(std::int64_t count, const Datatype& type);
+inline std::int64_t packed_size(std::int64_t count, const Datatype& type) {
+  return datatype::checked_product(count, static_cast<std::int64_t>(type.size()));
+}
 std::int64_t external_size(std::int64_t count, const Datatype& type);
-inline void pack_into(const Buffer& data, PackedBuffer packed) { pack(data, 0, packed.take(std::ssize(data))); }
-inline void unpack_from(PackedBuffer packed, const Buffer& data) { unpack(data, 0, packed.take(std::ssize(data))); }
+[[gnu::always_inline]] inline void pack_into(const Buffer& data, const PackedBuffer& packed) {
+  pack(data, 0, packed.take(std::ssize(data)));
+}
+[[gnu::always_inline]] inline void unpack_from(const PackedBuffer& packed, const Buffer& data) {
+  unpack(data, 0, packed.take(std::ssize(data)));
+}
 void pack_external_into(const Buffer& data, PackedBuffer packed);
 void unpack_external_from(PackedBuffer packed, const Buffer& data);
 

@@ -1,7 +1,6 @@
 // What a program can ask about the library and the machine.
 #pragma once
 
-#include <cstddef>
 #include <string>
 
 #include <weft/api/calls/arguments.hpp>
@@ -17,10 +16,6 @@ std::string library_version();
 /// Seconds since some moment that stays the same while the machine is up, and their resolution.
 double wall_time() noexcept;
 double wall_tick() noexcept;
-
-/// Honours the hint mpi_minimum_memory_alignment.
-void* allocate_memory(std::size_t size, const Info* hints);
-void free_memory(void* base);
 
 /// The sizes of the ABI's integer types.
 Ref<Info> abi_info();

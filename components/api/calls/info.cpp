@@ -44,7 +44,7 @@ Ref<Info> environment_info() {
                               "MPI_THREAD_MULTIPLE"};
   Ref<Info> info = describe_process(own_command_line());
   info->set("maxprocs", std::to_string(world::comm_world->size()));
-  info->set("thread_level", levels[static_cast<std::size_t>(world::thread_level())]);
+  info->set("thread_level", levels[static_cast<std::size_t>(world::thread_level)]);
   return info;
 }
 

@@ -12,17 +12,6 @@ namespace {
 
 using datatype::Buffer;
 
-[[noreturn, gnu::cold]] void throw_lacks(const char* description) {
-  throw MpiError(ErrorClass::topology, "the communicator has no {} topology", description);
-}
-
-template <class Shape>
-const Shape& shape_of(const Communicator& comm, const char* description) {
-  const Shape* shape = comm.topology != nullptr ? std::get_if<Shape>(&comm.topology->shape) : nullptr;
-  if (shape == nullptr) throw_lacks(description);
-  return *shape;
-}
-
 const DistributedGraph& distributed_graph_of(const Communicator& comm) {
   return shape_of<DistributedGraph>(comm, "distributed graph");
 }
@@ -96,19 +85,17 @@ std::vector<EdgeEnd> deliver(Communicator& comm, const std::vector<std::vector<E
 
 }  // namespace
 
-const Grid& grid_of(const Communicator& comm) { return shape_of<Grid>(comm, "Cartesian"); }
+void throw_lacks(const char* description) {
+  throw MpiError(ErrorClass::topology, "the communicator has no {} topology", description);
+}
+
+void throw_misfit(const char* name, int value, int dimensions) {
+  throw MpiError(ErrorClass::arg, "{} is {}, but the grid has {} dimensions", name, value, dimensions);
+}
 
 const Graph& graph_of(const Communicator& comm) { return shape_of<Graph>(comm, "graph"); }
 
 bool is_weighted(const Communicator& comm) { return distributed_graph_of(comm).weighted; }
-
-int dimensions_of(const Communicator& comm) { return static_cast<int>(grid_of(comm).dimensions().size()); }
-
-int dimensions_within(const Communicator& comm, int room) {
-  const int count = dimensions_of(comm);
-  if (count > room) throw MpiError(ErrorClass::arg, "maxdims is {}, but the grid has {} dimensions", room, count);
-  return count;
-}
 
 int edge_count(std::span<const int> index) { return index.empty() ? 0 : std::max(index.back(), 0); }
 
@@ -151,22 +138,6 @@ void cart_sub(Communicator& comm, std::span<const int> kept, Ref<Communicator>& 
   }
   newcomm = make_symmetric(comm, groups::include(comm.group(), grid.slice_through(comm.rank(), kept)),
                            Grid(std::move(dimensions), comm.size()));
-}
-
-void cart_get(const Communicator& comm, std::span<int> extents, std::span<int> periods, std::span<int> coordinates) {
-  const Grid& grid = grid_of(comm);
-  std::ranges::transform(grid.dimensions(), extents.begin(), &Grid::Dimension::extent);
-  std::ranges::transform(grid.dimensions(), periods.begin(), &Grid::Dimension::periodic);
-  grid.locate(comm.rank(), coordinates);
-}
-
-void cart_shift(const Communicator& comm, int direction, int distance, int& source, int& destination) {
-  if (direction < 0 || direction >= dimensions_of(comm)) {
-    throw MpiError(ErrorClass::arg, "direction is {}, but the grid has {} dimensions", direction, dimensions_of(comm));
-  }
-  const Grid& grid = grid_of(comm);
-  source = grid.shifted(comm.rank(), direction, -std::int64_t{distance});
-  destination = grid.shifted(comm.rank(), direction, distance);
 }
 
 Ref<Communicator> graph_create(Communicator& comm, std::span<const int> index, std::span<const int> edges) {

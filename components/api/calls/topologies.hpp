@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -15,13 +16,29 @@ enum class TopologyKind : std::uint8_t { grid, graph, distributed_graph, none };
 using Weights = std::optional<std::span<const int>>;
 using WeightsOut = std::optional<std::span<int>>;
 
+[[noreturn, gnu::cold]] void throw_lacks(const char* description);
+[[noreturn, gnu::cold]] void throw_misfit(const char* name, int value, int dimensions);
+
 // Each throws unless the communicator has a topology of the right kind.
-const Grid& grid_of(const Communicator& comm);
+
+template <class Shape>
+inline const Shape& shape_of(const Communicator& comm, const char* description) {
+  const Shape* shape = comm.topology != nullptr ? std::get_if<Shape>(&comm.topology->shape) : nullptr;
+  if (shape == nullptr) throw_lacks(description);
+  return *shape;
+}
+
+inline const Grid& grid_of(const Communicator& comm) { return shape_of<Grid>(comm, "Cartesian"); }
 const Graph& graph_of(const Communicator& comm);
 bool is_weighted(const Communicator& comm);
-int dimensions_of(const Communicator& comm);
+inline int dimensions_of(const Communicator& comm) { return static_cast<int>(grid_of(comm).dimensions().size()); }
+
 /// Also throws if the grid has more than `room`.
-int dimensions_within(const Communicator& comm, int room);
+inline int dimensions_within(const Communicator& comm, int room) {
+  const int count = dimensions_of(comm);
+  if (count > room) throw_misfit("maxdims", room, count);
+  return count;
+}
 
 int edge_count(std::span<const int> index);
 int total_degree(std::span<const int> degrees);
@@ -34,8 +51,23 @@ void topo_test(const Communicator& comm, TopologyKind& kind);
 Ref<Communicator> cart_create(Communicator& comm, std::span<const int> extents, std::span<const int> periods);
 int cart_map(const Communicator& comm, std::span<const int> extents, std::span<const int> periods);
 void cart_sub(Communicator& comm, std::span<const int> kept, Ref<Communicator>& newcomm);
-void cart_get(const Communicator& comm, std::span<int> extents, std::span<int> periods, std::span<int> coordinates);
-void cart_shift(const Communicator& comm, int direction, int distance, int& source, int& destination);
+
+inline void cart_get(const Communicator& comm, std::span<int> extents, std::span<int> periods,
+                     std::span<int> coordinates) {
+  const Grid& grid = grid_of(comm);
+  for (std::size_t i = 0; i < extents.size(); ++i) {
+    extents[i] = grid.dimensions()[i].extent;
+    periods[i] = grid.dimensions()[i].periodic ? 1 : 0;
+  }
+  grid.locate(comm.rank(), coordinates);
+}
+
+inline void cart_shift(const Communicator& comm, int direction, int distance, int& source, int& destination) {
+  if (direction < 0 || direction >= dimensions_of(comm)) throw_misfit("direction", direction, dimensions_of(comm));
+  const auto [before, after] = grid_of(comm).around(comm.rank(), direction, distance);
+  source = before;
+  destination = after;
+}
 
 Ref<Communicator> graph_create(Communicator& comm, std::span<const int> index, std::span<const int> edges);
 

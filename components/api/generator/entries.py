@@ -7,8 +7,6 @@ from model import Abi, Choice, DeclarationError, Function, Interface, Parameter,
 
 CHECKED = """\
 [[gnu::{heat}]] int {symbol}({parameters}) try {{
-  const {guard} engine_lock;
-  progress::name_call("{name}");
 {statements}
   return MPI_SUCCESS;
 }} catch (...) {{
@@ -50,7 +48,7 @@ def choice_table(choice: Choice) -> str:
 
 
 def entry(interface: Interface, function: Function) -> str:
-    call, hot = function.call, "hot" in function.call.words
+    call = function.call
     template = VALUED if call.value_type else CHECKED if call.supported else UNSUPPORTED
     return (f"{template}\n{TWIN}" if function.profiled else template).format(
         name=function.name,
@@ -60,8 +58,7 @@ def entry(interface: Interface, function: Function) -> str:
         body=call.body,
         comm=communicator(interface, function),
         report=report(interface, function),
-        heat="hot" if hot else "cold",
-        guard="progress::Guard" if hot else "CompactGuard",
+        heat="hot, gnu::aligned(64)" if call.words & {"hot", "query"} else "cold",
         statements="\n".join(f"  {each};" for each in statements(interface, function)) if template is CHECKED else "",
     )
 
@@ -97,10 +94,18 @@ def statements(interface: Interface, function: Function) -> list[str]:
     before = {each.name: expand(interface.kind_of(each).before, each) for each in parameters}
     after = [expand(interface.kind_of(each).after, each) for each in parameters]
     return [
+        *locking(function),
         *(f"[[maybe_unused]] auto&& {name} = {before[name]}" for name in translation_order(before, function)),
         function.call.body,
         *filter(None, after),
     ]
+
+
+def locking(function: Function) -> list[str]:
+    if "query" in function.call.words:
+        return []
+    guard = "progress::Guard" if "hot" in function.call.words else "CompactGuard"
+    return [f"const {guard} engine_lock", f'progress::name_call("{function.name}")']
 
 
 def translation_order(expressions: dict[str, str], function: Function) -> list[str]:

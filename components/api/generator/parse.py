@@ -19,7 +19,7 @@ from model import (
     widths,
 )
 
-WORDS = {"collective", "hot", "single", "unsupported", *(abi.value for abi in Abi)}
+WORDS = {"collective", "hot", "query", "single", "unsupported", *(abi.value for abi in Abi)}
 C_TYPE = re.compile(r"(const |unsigned )*(void|char|int|long|double|MPIX?_\w+)\b.*")
 
 

@@ -11,7 +11,7 @@
 #include <valgrind/memcheck.h>
 
 #include <weft/datatype/convertor.hpp>
-#include <weft/datatype/layout.hpp>
+#include <weft/datatype/description.hpp>
 
 namespace weft::observer::check {
 
@@ -24,7 +24,7 @@ inline constexpr std::size_t most_runs = std::size_t{1} << 20;
 inline Footprint footprint_of(const datatype::Buffer& buffer) {
   if (buffer.size() == 0) return {};
   if (buffer.contiguous()) return {{buffer.data(), buffer.size()}};
-  const auto& [origin, layout] = buffer.type->map().placement;
+  const auto& [origin, layout] = map_of(*buffer.type).placement;
   if (buffer.count * layout->run_count() > most_runs) return {};
   datatype::Runs runs;
   for (std::size_t i = 0; i < buffer.count; ++i) {

@@ -71,7 +71,9 @@ TEST(Groups, SetOperationsKeepTheStandardsOrder) {
     for (const int member : b) {
       if (std::ranges::count(a, member) == 0) either.push_back(member);
     }
-    const Group first(a), second(b);
+    const Ref<Group> shared = make_ref<Group>(a);
+    Group& first = *shared;
+    const Group second(b);
     ASSERT_EQ(groups::members(*groups::unite(first, second)), either);
     ASSERT_EQ(groups::members(*groups::intersect(first, second)), both);
     ASSERT_EQ(groups::members(*groups::subtract(first, second)), only_a);

@@ -3,19 +3,17 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <memory>
 #include <random>
 #include <utility>
 #include <vector>
 
 #include <weft/datatype/constructors.hpp>
-#include <weft/datatype/recipe.hpp>
+#include <weft/datatype/description.hpp>
 
 namespace weft::datatype {
 
 inline Ref<Datatype> make(TypeMap map) {
-  return make_ref<Datatype>(std::make_shared<const TypeMap>(std::move(map)),
-                            std::make_shared<const Recipe>(Recipe{Combiner::dup}));
+  return make_ref<Datatype>(make_ref<Description>(std::move(map), Combiner::dup));
 }
 
 struct Model {
@@ -121,19 +119,19 @@ class Generator {
   }
 
   Model listed(const Model& old, std::ptrdiff_t count) {
-    const std::ptrdiff_t shortest = between(0, 1);
     const std::ptrdiff_t longest = between(1, old.entries.size() == 1 ? 10 : 2);
+    const std::ptrdiff_t shortest = std::min(between(0, 2) * between(0, longest), longest);
     const std::ptrdiff_t narrowest_gap = between(0, 1);
-    const std::ptrdiff_t widest_gap = between(0, 1) == 0 ? 1 : 20;
-    std::vector<std::ptrdiff_t> lengths;
+    const std::ptrdiff_t widest_gap = between(0, 1) == 0 ? between(narrowest_gap, 1) : 20;
+    std::vector<int> lengths;
     std::vector<std::ptrdiff_t> displacements;
     for (std::ptrdiff_t at = between(-9, 9); count > 0; --count) {
-      lengths.push_back(between(shortest, longest));
+      lengths.push_back(static_cast<int>(between(shortest, longest)));
       displacements.push_back(at);
       at += lengths.back() + between(narrowest_gap, widest_gap);
     }
     if (between(0, 3) == 0) std::shuffle(displacements.begin(), displacements.end(), random_);
-    Model model{make(indexed(lengths, displacements, old.type->extent(), *old.type))};
+    Model model{make(indexed({lengths, displacements, old.type->extent()}, *old.type))};
     for (std::size_t i = 0; i < lengths.size(); ++i)
       model.append(old, displacements[i] * old.type->extent(), lengths[i]);
     return model;

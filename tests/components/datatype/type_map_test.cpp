@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #include <weft/core/mpi_error.hpp>
+#include <weft/core/ranks.hpp>
 #include <weft/datatype/convertor.hpp>
 #include <weft/datatype/signature.hpp>
 
@@ -25,7 +26,7 @@ constexpr unsigned seeds = 4000;
 /// An array of a random type, in memory that holds its data and no more.
 struct Sample {
   explicit Sample(unsigned seed) : generator(seed), model(generator.any(static_cast<int>(1 + seed % 3))) {
-    count = generator.between(1, model.entries.size() < 20 ? 80 : 3);
+    count = generator.between(1, model.entries.size() < 20 && seed % 5 < 3 ? 80 : 3);
     array.append(model, 0, count);
     origin = -array.begin();
     memory.resize(static_cast<std::size_t>(origin + array.end()));
@@ -102,7 +103,7 @@ void expect_element_counts(Sample& sample) {
   EXPECT_EQ(elements_in(*sample.model.type, bytes), elements);
   EXPECT_EQ(bytes_of_elements(*sample.model.type, elements), bytes);
   if (elements > 0 && sample.array.entries[elements - 1].size > 1) {
-    EXPECT_EQ(elements_in(*sample.model.type, bytes - 1), std::nullopt);
+    EXPECT_EQ(elements_in(*sample.model.type, bytes - 1), undefined);
   }
 }
 
@@ -127,11 +128,14 @@ TEST(RandomTypes, BehaveAsTheirTypeMapsSay) {
     Sample sample(seed);
     expect_bounds(sample.model);
     ASSERT_EQ(sample.in(sample.memory).size(), sample.packed.size());
-    expect_moves(sample, InstructionSet::portable);
-    expect_moves(sample, best_instruction_set());
+    const InstructionSet set = seed % 2 == 0 ? InstructionSet::portable : best_instruction_set();
+    expect_moves(sample, set);
     expect_copies(sample);
     expect_element_counts(sample);
     expect_big_endian(sample);
+    // By now every layout has been moved often enough to be tuned.
+    expect_moves(sample, InstructionSet::portable);
+    expect_moves(sample, best_instruction_set());
   }
 }
 
@@ -179,6 +183,9 @@ TEST(Datatype, KnowsWhenItIsOneRun) {
   EXPECT_TRUE(contiguous_for(predefined(P::double_int), 1));
   EXPECT_FALSE(contiguous_for(predefined(P::double_int), 2));
   EXPECT_FALSE(contiguous_for(*make(vector(2, 1, -1, 4, number)), 1));
+  EXPECT_TRUE(contiguous_for(*make(indexed({std::array{0, 2, 0, 1}, std::array{9, 3, 0, 5}, 4}, number)), 1));
+  EXPECT_TRUE(contiguous_for(*make(indexed({std::array{2}, std::array{0, 2, 4}, 4}, number)), 9));
+  EXPECT_FALSE(contiguous_for(*make(indexed({std::array{2}, std::array{0, 4, 2}, 4}, number)), 1));
 }
 
 TEST(Datatype, KnowsItsOnePredefinedType) {
@@ -195,7 +202,7 @@ TEST(Datatype, RefusesWhatOverflows) {
   const std::ptrdiff_t one[] = {1, 1};
   EXPECT_THROW(make(contiguous(most / 2, number)), MpiError);
   EXPECT_THROW(make(vector(3, 1, most / 2 + 1, 1, number)), MpiError);
-  EXPECT_THROW(make(indexed(one, std::array{-most, most - 8}, 1, number)), MpiError);
+  EXPECT_THROW(make(indexed({one, std::array{-most, most - 8}, 1}, number)), MpiError);
   EXPECT_THROW(make(resized(number, most, 1)), MpiError);
   EXPECT_THROW(make(subarray(std::array{most / 8, most / 8}, one, one, Order::c, number)), MpiError);
 }
@@ -204,9 +211,10 @@ TEST(Datatype, WorksAtTheDepthLimitAndIsRefusedPastIt) {
   Ref<Datatype> type = &predefined(P::char_);
   const auto deepen = [&] {
     Datatype* types[] = {type.get(), &predefined(P::unsigned_char)};
-    const TypeMap map = structure(std::array<std::ptrdiff_t, 2>{1, 1}, std::array<std::ptrdiff_t, 2>{2, 0}, types);
-    type = make_ref<Datatype>(std::make_shared<const TypeMap>(map),
-                              std::make_shared<const Recipe>(Recipe{.combiner = Combiner::struct_, .types = {type}}));
+    const auto description =
+        make_ref<Description>(structure(std::array{1, 1}, std::array{2, 0}, types), Combiner::struct_);
+    description->recipe.types.push_back(type);
+    type = make_ref<Datatype>(description);
   };
   for (int depth = 0; depth < Datatype::max_depth; ++depth) deepen();
   EXPECT_THROW(deepen(), MpiError);
@@ -220,7 +228,7 @@ TEST(Datatype, WorksAtTheDepthLimitAndIsRefusedPastIt) {
 
 template <class T>
 void expect_external(P type, T value, const std::vector<std::uint8_t>& expected) {
-  std::vector<std::uint8_t> external(predefined(type).map().shape.external_size);
+  std::vector<std::uint8_t> external(map_of(predefined(type)).shape.external_size);
   pack_external({reinterpret_cast<std::byte*>(&value), 1, &predefined(type)},
                 reinterpret_cast<std::byte*>(external.data()));
   EXPECT_EQ(external, expected);

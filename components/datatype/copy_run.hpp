@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <weft/core/copy.hpp>
+#include <weft/framework/bytes.hpp>
+
+namespace weft::datatype {
+
+/// Whose cache the packed bytes are in, or are bound for. It changes only how they are best moved.
+enum class Sharing : std::uint8_t { this_core, other_core };
+
+[[gnu::always_inline]] inline void copy_run(std::byte* to, const std::byte* from, std::size_t size,
+                                            Sharing sharing) noexcept {
+  const bool streams = sharing == Sharing::other_core && size > 2_KiB;
+  streams ? stream_bytes(to, from, size) : copy_bytes(to, from, size);
+}
+
+}  // namespace weft::datatype
