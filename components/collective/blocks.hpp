@@ -20,11 +20,22 @@ inline Buffer slice(const Buffer& buffer, std::size_t offset, std::size_t count)
   return {datatype::displace(buffer.base, static_cast<std::ptrdiff_t>(distance)), count, buffer.type};
 }
 
+/// How many elements fit in `size` packed bytes, but at least one.
+inline std::size_t elements_in(std::size_t size, const datatype::Datatype& type) noexcept {
+  return std::max<std::size_t>(size / std::max<std::size_t>(type.size(), 1), 1);
+}
+
 /// One of `shares` slices that are as even as can be.
 inline Buffer share(const Buffer& whole, std::size_t index, std::size_t shares) noexcept {
   const std::size_t least = whole.count / shares;
   const std::size_t longer = whole.count % shares;
   return slice(whole, index * least + std::min(index, longer), least + (index < longer ? 1 : 0));
+}
+
+/// As much of a slice() as lies within `buffer`.
+inline Buffer clipped_slice(const Buffer& buffer, std::size_t offset, std::size_t count) noexcept {
+  const std::size_t begin = std::min(offset, buffer.count);
+  return slice(buffer, begin, std::min(count, buffer.count - begin));
 }
 
 /// Copies a rank's block to itself, unless it is in place. Returns whether all of it fitted.

@@ -3,6 +3,7 @@
 
 #include <weft/collective/background.hpp>
 #include <weft/collective/collectives.hpp>
+#include <weft/collective/empty_calls.hpp>
 #include <weft/collective/plugin.hpp>
 #include <weft/framework/catalog.hpp>
 #include <weft/pml/calls.hpp>

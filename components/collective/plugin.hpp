@@ -6,7 +6,6 @@
 
 #include <weft/collective/call.hpp>
 #include <weft/collective/collectives.hpp>
-#include <weft/collective/empty_calls.hpp>
 #include <weft/collective/schedule.hpp>
 #include <weft/collective/team.hpp>
 #include <weft/framework/plugin.hpp>

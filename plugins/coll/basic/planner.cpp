@@ -1,6 +1,5 @@
 // The plugin, the way from a call to its algorithm, and the collectives between two groups.
 
-#include <algorithm>
 #include <limits>
 #include <memory>
 #include <utility>
@@ -205,7 +204,7 @@ constexpr SizeParameter long_reduction{
     .must_match = true};
 constexpr SizeParameter reduction_round{
     .name = "coll_basic_reduction_round",
-    .default_value = 512_KiB,
+    .default_value = 1_MiB,
     .help = "How much a rank collects at a time to reduce its share, but at least a long block from each other rank.",
     .must_match = true};
 constexpr FlagParameter by_host{

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <vector>
 
+#include <weft/collective/empty_calls.hpp>
 #include <weft/collective/plugin.hpp>
 
 namespace weft::collective::basic {
@@ -43,6 +44,7 @@ class Planner {
   static constexpr int everyone = -1;
 
   /// What the size of the data leads to. A call by the way of few rounds need not say so.
+  /// They need differ only among the algorithms of one collective.
   enum Ways : Way { few_rounds, few_bytes, by_halves, by_shares, from_root = by_halves };
 
   // planner.cpp

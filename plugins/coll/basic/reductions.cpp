@@ -162,8 +162,9 @@ void Planner::reduce_scatter() {
 // Each rank collects every operand of its own block, a piece at a time, so that they are still in the cache when they
 // are reduced. No piece of the last round is full, so ranks that count different rounds meet a wrong size first.
 void Planner::reduce_scatter_directly(const Blocks& mine, const Buffer& result) {
-  const std::size_t piece_size = std::max(tuning_.reduction_round / size_, tuning_.long_block);
-  const std::size_t piece = piece_size / std::max<std::size_t>(result.type->size(), 1) + 1;
+  constexpr std::size_t line = 64;  // a piece is one longer than its due, so that round sizes need no empty round
+  const std::size_t piece_size = (std::max(tuning_.reduction_round / size_, tuning_.long_block) / line + 1) * line;
+  const std::size_t piece = elements_in(piece_size, *result.type);
   const Buffer model = slice(result, 0, std::min(piece, result.count));
   const Buffer rooms = scratch_.like(slice(model, 0, model.count * (size_ + ReductionTree(size_).height())));
   std::size_t longest = 0;
@@ -173,12 +174,9 @@ void Planner::reduce_scatter_directly(const Blocks& mine, const Buffer& result) 
 
   std::vector<Buffer> pieces(size_);
   for (std::size_t first = 0; first <= longest; first += piece) {
-    const auto piece_of = [&](const Buffer& block) {
-      const std::size_t begin = std::min(first, block.count);
-      return slice(block, begin, std::min(piece, block.count - begin));
-    };
-    for (int rank = 0; rank < size_; ++rank) pieces[rank] = piece_of(mine[rank]);
-    fold_own_block(Blocks(pieces), piece_of(result), slice(rooms, 0, piece_of(result).count));
+    for (int rank = 0; rank < size_; ++rank) pieces[rank] = clipped_slice(mine[rank], first, piece);
+    const Buffer reduced = clipped_slice(result, first, piece);
+    fold_own_block(Blocks(pieces), reduced, slice(rooms, 0, reduced.count));
   }
 }
 

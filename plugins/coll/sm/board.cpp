@@ -13,7 +13,7 @@ namespace weft::collective::sm {
 namespace {
 
 /// How often a rank with a core of its own looks for a note before it also starts polling for messages.
-constexpr unsigned eager_spins = 1000;
+constexpr unsigned eager_spins = 64;
 /// How often one that shares its core yields before it does so.
 constexpr int eager_turns = 2;
 /// About as long as a few context switches.

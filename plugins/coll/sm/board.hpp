@@ -147,9 +147,9 @@ class Board : public Listed<> {
     own.payload = payload;
     own.mark.store(mark, std::memory_order_release);
     wake_sleepers();
-    await(rank_ ^ 1, spins_ / loads_per_pause, [&other, &note, turn = turn_, call = call_] {
+    await(rank_ ^ 1, [&other, &note, turn = turn_, call = call_] {
       if (other.mark.load(std::memory_order_acquire) >> CHAR_BIT == turn) return true;
-      pause();  // each look takes the line from the rank that is trying to write to it
+      pause();
       return has_reached(note, call);
     });
     if (other.mark.load(std::memory_order_acquire) != mark) return std::nullopt;
@@ -194,7 +194,7 @@ class Board : public Listed<> {
   Stamp last_step() const noexcept { return call_ + one_call - 1; }
 
   static constexpr Stamp oldest_note = 65'536 * one_call;
-  static constexpr unsigned loads_per_pause = 16;
+  /// Between two looks at a line, since each takes it from the rank that is trying to write to it.
   static void pause() noexcept {
 #ifdef __x86_64__
     __builtin_ia32_pause();
@@ -207,8 +207,8 @@ class Board : public Listed<> {
 
   /// Waits for something that only `writer` can make true. Returns false if it leaves the call instead.
   template <class Predicate>
-  bool await(int writer, unsigned spins, Predicate done) {
-    for (; !done(); --spins) {
+  bool await(int writer, Predicate done) {
+    for (unsigned spins = spins_; !done(); --spins) {
       if (spins == 0) {
         const Predicate copy = done;  // so that the loop keeps its registers
         return await_patiently(writer, std::cref(copy));
@@ -217,7 +217,12 @@ class Board : public Listed<> {
     return true;
   }
   void await(int writer, const std::atomic<Stamp>& word, Stamp due) {
-    if (!await(writer, spins_, [&word, due] { return has_reached(word, due); })) throw_left(writer);
+    const auto is_due = [&word, due] {
+      if (has_reached(word, due)) return true;
+      pause();
+      return false;
+    };
+    if (!await(writer, is_due)) throw_left(writer);
   }
   bool await_patiently(int writer, const std::function<bool()>& done);
   bool take_turns(std::uint32_t step) noexcept;

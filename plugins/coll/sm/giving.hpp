@@ -79,9 +79,9 @@ class Giving {
   std::size_t piece() const noexcept { return piece_; }
 
   /// Lends the blocks to `reader`, which may be everyone, if that can be done and is worth the wait for it. They must
-  /// not change while it reads them.
-  Giving& lend_to(int reader) noexcept {
-    if (longest_ >= smallest_loan() && can_lend()) borrower_ = reader;
+  /// not change while it reads them. `is_mutual` is as in a Cut.
+  Giving& lend_to(int reader, bool is_mutual) noexcept {
+    if (longest_ >= smallest_loan(is_mutual) && can_lend()) borrower_ = reader;
     return *this;
   }
 
@@ -109,10 +109,13 @@ class Giving {
 
  private:
   /// A loan saves the writer a copy, but it cannot run ahead, and finds its lines gone when it next writes to them.
-  /// That pays soonest where several readers take the copying of different blocks off one writer.
-  std::size_t smallest_loan() const noexcept {
-    return audience_ == Cut::Audience::common || board_.size() == 2 ? 1_MiB
-                                                                    : std::max(128_KiB / (board_.size() - 1), 4_KiB);
+  /// That pays soonest where several readers take the copying of different blocks off one writer, or where it has to
+  /// wait for several anyway.
+  std::size_t smallest_loan(bool is_mutual) const noexcept {
+    const std::size_t readers = board_.size() - 1;
+    if (readers == 1) return 1_MiB;
+    if (audience_ == Cut::Audience::common) return is_mutual ? 64_KiB : 1_MiB;
+    return std::max((is_mutual ? 64_KiB : 128_KiB) / readers, 4_KiB);
   }
 
   bool is_done() const noexcept { return steps_ > 0 && offset_ >= longest_; }

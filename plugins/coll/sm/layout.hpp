@@ -38,6 +38,7 @@ using Purpose = std::uint16_t;
 /// What a rank posts in one step. A short payload travels in it, and any other in a ring.
 struct alignas(apart) Note {
   static constexpr std::uint32_t within = ~std::uint32_t{0};
+  static constexpr std::size_t room = apart - 24;
 
   struct Label {
     std::uint64_t size : 48;  ///< Of all that the rank gives to one reader in this call.
@@ -49,7 +50,7 @@ struct alignas(apart) Note {
 
   std::atomic<Stamp> stamp;  ///< Written last.
   Label label;
-  std::array<std::byte, apart - 24> payload;
+  std::array<std::byte, room> payload;
 };
 static_assert(sizeof(Note) == apart);
 

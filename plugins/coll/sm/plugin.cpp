@@ -1,9 +1,7 @@
 // The plugin, and how a communicator comes by its shared memory.
 
-#include <algorithm>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include <weft/collective/plugin.hpp>
 #include <weft/context/fatal.hpp>

@@ -24,8 +24,8 @@ constexpr std::size_t shared_pair_allreduce_size = 1_MiB;
 constexpr std::size_t share_per_round = 256_KiB;
 
 /// How many of the elements of `data` fit in `size` bytes, but at least one if there are any.
-std::size_t elements_in(std::size_t size, const Buffer& data) noexcept {
-  return data.size() <= size ? data.count : std::max<std::size_t>(size / data.type->size(), 1);
+std::size_t count_within(std::size_t size, const Buffer& data) noexcept {
+  return data.size() <= size ? data.count : elements_in(size, *data.type);
 }
 
 /// Rounds a piece of `data` down.
@@ -111,22 +111,24 @@ void Streams::reduce(const Call& call, int root) {
   const Buffer& mine = call.send.first();
   const std::size_t size = mine.size();
   const bool gets_result = root == everyone || root == rank_;
-  if (root == everyone && size_ == 2 && reduce_by_trade(call)) return;
+  if (const datatype::ReductionKernel kernel = size <= Note::room ? kernel_on_packed(mine, *call.op) : nullptr) {
+    if (root != everyone || size_ != 2 || !reduce_by_trade(call, kernel)) reduce_in_notes(call, kernel, gets_result);
+    return;
+  }
   const bool is_shared = size_ == 2 ? root == everyone && size * size_ >= shared_pair_allreduce_size
                                     : size * size_ >= (root == everyone ? shared_allreduce_size : shared_reduce_size);
   if (is_shared) return reduce_by_shares(call, root);
   const std::size_t piece = whole_elements(cut(Audience::common).piece(size), mine);
   Giving giving =
       root == rank_ ? Giving(board_, size, piece) : Giving(board_, Audience::common, call.send, size, piece);
-  if (!call.in_place) giving.lend_to(root);
+  if (!call.in_place) giving.lend_to(root, is_mutual_);
   gets_result ? fold(giving, mine, call.receive.first(), call) : only_give(giving);
 }
 
-bool Streams::reduce_by_trade(const Call& call) {
+bool Streams::reduce_by_trade(const Call& call, datatype::ReductionKernel kernel) {
   const Buffer& mine = call.send.first();
-  const datatype::ReductionKernel kernel = kernel_on_packed(mine, *call.op);
   const std::size_t size = mine.size();
-  if (size > sizeof(Token::payload) || kernel == nullptr) return false;
+  if (size > sizeof(Token::payload)) return false;
   std::array<std::uint64_t, 2> operands{};
   auto* bytes = reinterpret_cast<std::byte*>(operands.data());
   std::uint64_t own = 0;
@@ -139,6 +141,27 @@ bool Streams::reduce_by_trade(const Call& call) {
   return true;
 }
 
+// The other ranks see the same notes as from fold(), which they may be using.
+void Streams::reduce_in_notes(const Call& call, datatype::ReductionKernel kernel, bool gets_result) {
+  const Turn turn(board_);
+  const Buffer& mine = call.send.first();
+  const std::size_t size = mine.size();
+  copy_bytes(board_.reserve(0, size), mine.base, size);
+  board_.publish(0, size, 0);
+  if (!gets_result) return;
+
+  // The first holds this rank's operand, since the result may overwrite it and the readers have the note's line.
+  std::array<std::array<std::byte, Note::room>, 1 + std::bit_width(unsigned{max_ranks})> rooms;
+  copy_bytes(rooms[0].data(), mine.base, size);
+  pieces_[rank_].payload = rooms[0].data();
+  board_.await_all(0);
+  collect_pieces(0, Giving(board_, size), size);
+  ReductionTree(size_).fold(
+      call.receive.first().base, [&](int writer) { return const_cast<std::byte*>(pieces_[writer].payload); },
+      [&](int level) { return rooms[1 + level].data(); },
+      [&](std::byte* left, std::byte* right, std::byte* out) { kernel(left, right, out, mine.count); });
+}
+
 // A round at a time, so that a share of the result is still in the cache when it is given.
 void Streams::reduce_by_shares(const Call& call, int root) {
   const auto shares_of = [&](const Buffer& round) {
@@ -148,13 +171,14 @@ void Streams::reduce_by_shares(const Call& call, int root) {
   };
   const Buffer& mine = call.send.first();
   const bool gets_result = root == everyone || root == rank_;
-  const std::size_t per_round = elements_in(share_per_round * size_, mine);
+  const std::size_t per_round = count_within(share_per_round * size_, mine);
   for (std::size_t first = 0; first < mine.count; first += per_round) {
     const std::size_t count = std::min(per_round, mine.count - first);
     const Blocks operands = shares_of(slice(mine, first, count));
     const Buffer result = gets_result ? slice(call.receive.first(), first, count) : Buffer{};
     const Buffer own = gets_result ? share(result, rank_, size_) : scratch_.like(operands[rank_]);
-    fold(give_operands(operands, mine.size(), operands.first().size()).lend_to(everyone), operands[rank_], own, call);
+    fold(give_operands(operands, mine.size(), operands.first().size()).lend_to(everyone, is_mutual_), operands[rank_],
+         own, call);
     const Blocks reduced = own;
     gather(give(Audience::common, reduced), own, gets_result ? shares_of(result) : Blocks(), root);
     scratch_.clear();
@@ -164,7 +188,7 @@ void Streams::reduce_by_shares(const Call& call, int root) {
 void Streams::reduce_scatter(const Call& call) {
   const std::size_t size = call.send.total_size(size_);
   Giving giving = give_operands(call.send, size, size / size_);
-  fold(call.in_place ? giving : giving.lend_to(everyone), call.send[rank_], call.receive.first(), call);
+  fold(call.in_place ? giving : giving.lend_to(everyone, is_mutual_), call.send[rank_], call.receive.first(), call);
 }
 
 Giving Streams::give_operands(const Blocks& operands, std::size_t size, std::size_t typical_block) const noexcept {
@@ -178,7 +202,7 @@ void Streams::fold(Giving giving, const Buffer& mine, const Buffer& result, cons
   const Turn turn(board_);
   giving.post_through(1);
 
-  const std::size_t per_piece = elements_in(giving.piece(), mine);
+  const std::size_t per_piece = count_within(giving.piece(), mine);
   Folder folder(*this, mine, result, call, per_piece);
 
   board_.await_all(0);

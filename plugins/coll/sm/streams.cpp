@@ -119,7 +119,7 @@ Giving Streams::give(Audience audience, const Blocks& blocks) const noexcept {
 }
 
 void Streams::gather(const Call& call, int root) {
-  gather(give(Audience::common, call.send).lend_to(root), call.send.first(), call.receive, root);
+  gather(give(Audience::common, call.send).lend_to(root, is_mutual_), call.send.first(), call.receive, root);
 }
 
 void Streams::gather(const Giving& giving, const Buffer& mine, const Blocks& all, int root) {
@@ -138,7 +138,7 @@ void Streams::spread(const Call& call, Audience audience) {
 
   const Turn turn(board_);
   Giving giving = give(audience, call.send);
-  if (audience != Audience::common) giving.lend_to(everyone);
+  if (audience != Audience::common) giving.lend_to(everyone, is_mutual_);
   giving.post_through(1);
   if (witness != root && board_.has_posted(witness)) board_.read(witness, 0);
   giving.post_rest();
@@ -150,7 +150,7 @@ void Streams::spread(const Call& call, Audience audience) {
 // In place too, since a piece is posted before the one that replaces it is read.
 void Streams::alltoall(const Call& call, Audience audience) {
   Giving giving = give(audience, call.send);
-  move(call.in_place ? giving : giving.lend_to(everyone), audience, {0, size_, call.send[rank_]},
+  move(call.in_place ? giving : giving.lend_to(everyone, is_mutual_), audience, {0, size_, call.send[rank_]},
        [&](int writer) { return call.receive[writer]; });
 }
 

@@ -58,7 +58,8 @@ class Streams {
   class Folder;
   bool can_reduce(const datatype::Datatype& type) const noexcept;
   void reduce(const Call& call, int root);
-  bool reduce_by_trade(const Call& call);
+  bool reduce_by_trade(const Call& call, datatype::ReductionKernel kernel);
+  void reduce_in_notes(const Call& call, datatype::ReductionKernel kernel, bool gets_result);
   void reduce_by_shares(const Call& call, int root);
   void reduce_scatter(const Call& call);
   Giving give_operands(const Blocks& operands, std::size_t size, std::size_t typical_block) const noexcept;
