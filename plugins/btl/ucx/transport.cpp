@@ -1,5 +1,6 @@
 // The back end's entry point, and the handling of arrivals.
 
+#include <algorithm>
 #include <exception>
 #include <list>
 #include <memory>
@@ -21,6 +22,14 @@ namespace {
 constexpr std::size_t segment_sized_packet = 8_KiB - 64;
 /// Likewise for the 64 KiB segments in which its tcp transport receives a payload that is sent in place.
 constexpr std::size_t largest_eager_payload = 63_KiB;
+
+/// A packet may lie in another core's cache, where parsing it would miss its first lines one after another.
+void prefetch_start(Bytes packet) noexcept {
+  constexpr std::size_t line_size = 64;
+  const std::size_t size = std::min<std::size_t>(packet.size(), 1_KiB);
+  for (std::size_t at = line_size; at < size; at += line_size) __builtin_prefetch(&packet[at]);
+  if (size > 0) __builtin_prefetch(&packet[size - 1]);
+}
 
 class UcxTransport final : public fabric::Endpoint {
  public:
@@ -112,7 +121,10 @@ class UcxTransport final : public fabric::Endpoint {
       if (kind == split_fragment) {
         return self.take_fragment({static_cast<const std::byte*>(header), header_size}, data, size, rendezvous);
       }
-      if (!rendezvous) self.deliver({static_cast<const std::byte*>(data), size});
+      if (rendezvous) return UCS_OK;
+      const Bytes packet{static_cast<const std::byte*>(data), size};
+      prefetch_start(packet);
+      self.deliver(packet);
     } catch (...) {
       self.thrown_ = std::current_exception();
     }
