@@ -9,18 +9,18 @@ namespace {
 
 struct PredefinedAttribute {
   int keyval;
-  std::optional<int> (*read)();
-  int shown = 0;  // what the program's pointer points to
+  int shown;                     // what the program's pointer points to
+  std::optional<int> (*read)();  // null if that never changes
 };
 
 constinit std::array<PredefinedAttribute, 7> predefined_attributes{{
-    {MPI_TAG_UB, [] { return std::optional(highest_tag); }},
-    {MPI_HOST, [] { return std::optional<int>(MPI_PROC_NULL); }},
-    {MPI_IO, [] { return std::optional<int>(MPI_ANY_SOURCE); }},
-    {MPI_WTIME_IS_GLOBAL, [] { return std::optional(0); }},
-    {MPI_UNIVERSE_SIZE, [] { return world::launcher().universe_size(); }},
-    {MPI_APPNUM, [] { return world::launcher().app_number(); }},
-    {MPI_LASTUSEDCODE, [] { return std::optional(last_used_code()); }},
+    {MPI_TAG_UB, highest_tag},
+    {MPI_HOST, MPI_PROC_NULL},
+    {MPI_IO, MPI_ANY_SOURCE},
+    {MPI_WTIME_IS_GLOBAL, 0},
+    {MPI_UNIVERSE_SIZE, 0, [] { return world::launcher().universe_size(); }},
+    {MPI_APPNUM, 0, [] { return world::launcher().app_number(); }},
+    {MPI_LASTUSEDCODE, 0, [] { return std::optional(last_used_code()); }},
 }};
 
 PredefinedAttribute* find_predefined(int keyval) noexcept {
@@ -61,10 +61,12 @@ void set_attribute(Attributes& attributes, Keyval& keyval, void* value, Form wri
 bool get_predefined_attribute(int keyval, void*& value, Form reader) {
   PredefinedAttribute* attribute = find_predefined(keyval);
   if (attribute == nullptr) throw_bad_keyval(keyval);
-  const std::optional<int> current = attribute->read();
-  if (!current) return false;
-  if (attribute->shown != *current) attribute->shown = *current;  // other threads may be reading it
-  value = reader == Form::pointer ? &attribute->shown : reinterpret_cast<void*>(std::intptr_t{*current});
+  if (attribute->read != nullptr) [[unlikely]] {
+    const std::optional<int> current = attribute->read();
+    if (!current) return false;
+    if (attribute->shown != *current) attribute->shown = *current;  // other threads may be reading it
+  }
+  value = reader == Form::pointer ? &attribute->shown : reinterpret_cast<void*>(std::intptr_t{attribute->shown});
   return true;
 }
 

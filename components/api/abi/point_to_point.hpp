@@ -15,7 +15,12 @@ namespace weft::api {
 
 [[gnu::always_inline]] inline void send_and_receive(const Buffer& out, const pml::Route& to, const Buffer& in,
                                                     const pml::Route& from, MPI_Status* status) {
-  Request* sending = pml::isend(out, to, pml::Kind::standard_send, pml::Sender::waits);
+  // At the edge of a grid one side or both are null.
+  Request* sending = to.rank == proc_null ? nullptr : pml::isend(out, to, pml::Kind::standard_send, pml::Sender::waits);
+  if (from.rank == proc_null && sending == nullptr) {
+    progress::flush();
+    return write_status(status, pml::proc_null_status);
+  }
   Request& receiving = pml::ireceive(in, from);
   if (sending != nullptr) [[unlikely]] {
     finish_send_beside(*sending, receiving);

@@ -295,7 +295,7 @@ void free_request(MPI_Request& handle) {
   Request* request = find_real_request(handle);
   handle = MPI_REQUEST_NULL;
   if (request == nullptr) return;
-  const int code = generalized::abandon(*request);
+  const int code = request->operation() != nullptr ? generalized::abandon(*request) : MPI_SUCCESS;
   request->free();
   if (code != MPI_SUCCESS) throw CallbackFailure{code};
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <span>
 
 #include <weft/api/abi/handles.hpp>
@@ -33,11 +32,11 @@ void wait_for_rest(RequestHandles handles, MPI_Status* statuses, std::size_t fir
 /// Has the error go to the handler of the request's communicator.
 [[noreturn, gnu::cold]] void throw_for(const Request& request, const MpiError& error);
 
-/// Concludes a complete send or receive that went as asked. Does nothing and returns false for any other request.
+/// Concludes a null request, or a complete send or receive that went as asked. Does nothing and returns false for any
+/// other.
 inline bool conclude_usual(MPI_Request& handle, Request* request, MPI_Status* status) noexcept {
   if (request == nullptr) {
-    if (handle == MPI_REQUEST_NULL) return false;
-    write_status(status, {});
+    handle == MPI_REQUEST_NULL ? write_empty_status(status) : write_status(status, {});
     handle = MPI_REQUEST_NULL;
     return true;
   }

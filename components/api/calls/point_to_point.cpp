@@ -59,12 +59,6 @@ Request& launch(std::unique_ptr<Exchange> exchange, Context& context) {
 
 }  // namespace
 
-Request* persistent(request::Kind kind, const Buffer& buffer, const pml::Route& route) {
-  Request& request = pml::prepare(kind, buffer, route);
-  request.make_persistent();
-  return &request;
-}
-
 void finish_send_beside(Request& sending, Request& receiving) {
   sending.wait();
   if (const MpiError* failure = sending.failure()) {

@@ -1,9 +1,6 @@
 // The point-to-point calls that the PML does not offer as they are.
 #pragma once
 
-#include <cstddef>
-#include <memory>
-
 #include <weft/api/calls/arguments.hpp>
 #include <weft/pml/calls.hpp>
 #include <weft/request/buffered_space.hpp>
@@ -11,7 +8,11 @@
 namespace weft::api {
 
 /// An inactive request that can be started again and again.
-Request* persistent(request::Kind kind, const Buffer& buffer, const pml::Route& route);
+inline Request* persistent(request::Kind kind, const Buffer& buffer, const pml::Route& route) {
+  Request& request = pml::prepare(kind, buffer, route);
+  request.make_persistent();
+  return &request;
+}
 
 /// Waits for the send of an MPI_Sendrecv and retires it. If it has failed, the receive fails in its place.
 void finish_send_beside(Request& sending, Request& receiving);
