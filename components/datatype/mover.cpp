@@ -44,6 +44,12 @@ void with_copier(std::size_t width, Loop loop) noexcept {
       return fixed.template operator()<64>();
     case 128:
       return fixed.template operator()<128>();
+    case 256:
+      return loop([last = width - 64](std::byte* to, const std::byte* from) {
+        std::memcpy(to, from, 192);
+        for (std::size_t at = 192; at < last; at += 64) std::memcpy(to + at, from + at, 64);
+        std::memcpy(to + last, from + last, 64);
+      });
     default:
       return loop([width](std::byte* to, const std::byte* from) { copy_run(to, from, width, Sharing::other_core); });
   }

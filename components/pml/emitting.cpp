@@ -48,7 +48,7 @@ Emitted emit_piece(Outgoing& send, Traffic traffic, WritableBytes header, bool a
   if (room.outcome != Outcome::done) return Emitted::nothing;
   if (all_or_nothing && room.payload.size() < rest) return Emitted::too_large;
   datatype::pack(send.data, send.offset, room.payload,
-                 link.traits().shared_memory ? datatype::Sharing::other_core : datatype::Sharing::this_core);
+                 link.traits().shared_memory ? send.remote.sharing : datatype::Sharing::this_core);
   copy_bytes(room.header, header.data(), header.size());
   link.commit(traffic, room);
   send.offset += room.payload.size();

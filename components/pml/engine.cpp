@@ -18,6 +18,7 @@ constexpr progress::Clock::duration answer_limit = 2 * progress::soon;
 
 Engine::Engine(const EngineOptions& options)
     : remotes_(options.ranks),
+      rank_(options.rank),
       window_(window_for(options)),
       tap_(options.observers != nullptr ? std::make_unique<Tap>(*options.observers) : nullptr),
       outbox_(options.remote_protocol, tap_.get()),
@@ -142,6 +143,7 @@ std::byte* Engine::destination_of(Remote& from, Bytes header, std::size_t payloa
 
 Remote& Engine::meet(Peer peer) {
   remotes_[peer] = connect(peer);
+  if (peer == rank_) remotes_[peer]->sharing = datatype::Sharing::this_core;
   outbox_.admit(*remotes_[peer], window_);
   return *remotes_[peer];
 }

@@ -16,6 +16,7 @@ struct EngineOptions {
   std::size_t unexpected_limit;
   RemoteProtocol remote_protocol = RemoteProtocol::get;
   const observer::Observers* observers = nullptr;  ///< Null if there are none. They outlive the PML.
+  Peer rank = proc_null;                           ///< This process's.
 };
 
 /// Requests, matching, flow control and the eager and rendezvous protocols, for every PML. BoundEngine joins it to a
@@ -93,6 +94,7 @@ class Engine : public Pml {
   std::vector<Remote*> lost_;
   std::size_t abandoned_ = 0;  // how many of those a poll has dealt with
   bool expects_bulk_ = false;  // a large receive has been posted since the queue was last seen empty
+  Peer rank_;
   std::size_t window_;
   std::unique_ptr<Tap> tap_;
   Outbox outbox_;

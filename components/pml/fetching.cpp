@@ -89,7 +89,7 @@ void Inbox::on_data(Remote& from, const wire::Data& data, Bytes payload) {
   wire::require(
       message->request != nullptr && data.offset <= message->wanted && payload.size() <= message->wanted - data.offset,
       "it sent data that nobody asked for");
-  place(message->request->buffer(), data.offset, payload);
+  place(*message, data.offset, payload);
   message->pulled += payload.size();
   if (tap_ != nullptr) tap_->continued(*message->request);
   settle(*message);

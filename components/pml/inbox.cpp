@@ -198,7 +198,7 @@ void Inbox::take_eager(Incoming& message, Bytes payload) {
   message.remote.open = ended ? nullptr : &message;
   if (message.request != nullptr) {
     if (offset < message.wanted) {
-      place(message.request->buffer(), offset, payload.first(std::min(payload.size(), message.wanted - offset)));
+      place(message, offset, payload.first(std::min(payload.size(), message.wanted - offset)));
     }
     if (ended) settle(message);
     return;

@@ -117,9 +117,10 @@ class Inbox {
     request.complete();
   }
   /// Copies bytes into a receive's buffer, unless the transport has read them straight there.
-  static void place(const datatype::Buffer& buffer, std::size_t offset, Bytes payload) {
+  static void place(const Incoming& message, std::size_t offset, Bytes payload) {
+    const datatype::Buffer& buffer = message.request->buffer();
     if (buffer.contiguous() && payload.data() == buffer.data() + offset) return;
-    datatype::unpack(buffer, offset, payload, datatype::Sharing::other_core);
+    datatype::unpack(buffer, offset, payload, message.remote.sharing);
   }
   static std::size_t truncate(Request& request, Envelope envelope, std::size_t size);
 

@@ -126,7 +126,8 @@ struct Layer::State {
 void Layer::State::select(const Catalog& catalog) {
   const EngineOptions options{.ranks = launcher.size(),
                               .unexpected_limit = catalog.settings().get(unexpected_limit),
-                              .observers = observers.empty() ? nullptr : &observers};
+                              .observers = observers.empty() ? nullptr : &observers,
+                              .rank = launcher.rank()};
   for (const Candidate<PluginKind>& candidate : catalog.required_candidates<PluginKind>()) {
     if (pml != nullptr) {
       passed_over.push_back(

@@ -12,6 +12,7 @@
 
 #include <weft/core/block_cache.hpp>
 #include <weft/core/list.hpp>
+#include <weft/datatype/copy_run.hpp>
 #include <weft/pml/link.hpp>
 #include <weft/pml/pml.hpp>
 #include <weft/pml/wire.hpp>
@@ -157,6 +158,7 @@ struct Remote : Listed<> {
   Incoming* open = nullptr;
 
   const Peer peer;
+  datatype::Sharing sharing = datatype::Sharing::other_core;  ///< Unless the peer is this rank itself.
   bool refused = false;   ///< The peer has no credit to give, so sends go by rendezvous.
   bool refusing = false;  ///< This rank has said the same.
   bool backlogged = false;

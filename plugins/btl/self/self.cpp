@@ -29,7 +29,7 @@ class Loop final : public Path {
 
   void commit() override {
     ++committed_;
-    progress::stir();
+    if (std::exchange(resting_, false)) progress::stir();
   }
 
   Outcome send(Bytes header, Bytes payload, Completion& sent) override {
@@ -43,6 +43,10 @@ class Loop final : public Path {
   }
 
   bool empty() const noexcept { return committed_ == 0; }
+
+  /// Whether it can be passed over in polls. It rests only from a round on, or every message would cost a poll of all
+  /// the sources.
+  bool rests() noexcept { return resting_ = empty() && (resting_ || progress::is_round()); }
 
   std::size_t deliver(Peer rank, Receiver& receiver) {
     const std::size_t count = committed_;
@@ -70,7 +74,7 @@ class Loop final : public Path {
   };
 
   /// Keeps what is packed in the cache until it is unpacked.
-  static constexpr std::size_t queue_limit = 256_KiB;
+  static constexpr std::size_t queue_limit = 64_KiB;
   static constexpr std::size_t piece_size = 32_KiB - max_header_size;
 
   Fragment& add(std::size_t header_size, std::size_t payload_size) {
@@ -81,6 +85,7 @@ class Loop final : public Path {
   BlockCache blocks_;
   std::size_t committed_ = 0;  // all but a last one that is only reserved
   std::deque<Fragment> queue_;
+  bool resting_ = true;
 };
 
 class SelfTransport final : public Transport {
@@ -101,7 +106,7 @@ class SelfTransport final : public Transport {
   bool drained() const override { return loop_.empty(); }
 
   std::size_t poll() override {
-    progress::stand_by(*this);
+    if (loop_.rests()) progress::stand_by(*this);
     return loop_.empty() ? 0 : loop_.deliver(rank_, *receiver_);
   }
   progress::Clock::duration prepare_to_sleep() override {
