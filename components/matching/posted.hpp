@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -56,6 +57,15 @@ class PostedQueue {
   void for_each(Visit visit) {
     for (Posted& receive : indexed_) visit(receive);
     for (Posted& receive : recent_) visit(receive);
+  }
+
+  /// False only if no receive passes `test`. A long queue is not searched.
+  template <class Test>
+  bool may_hold(Test test) const {
+    constexpr std::size_t longest_search = 32;
+    std::size_t passed = 0;
+    const auto stops = [&](const Posted& receive) { return test(receive) || ++passed == longest_search; };
+    return std::any_of(indexed_.begin(), indexed_.end(), stops) || std::any_of(recent_.begin(), recent_.end(), stops);
   }
 
   bool empty() const noexcept { return recent_.empty() && indexed_.empty(); }

@@ -88,7 +88,16 @@ bool Engine::drained() {
   return outbox_.drained() && inbox_.idle() && std::ranges::all_of(remotes_, link_drained);
 }
 
+// Observers are told when a message arrives, even one that nobody receives.
+bool Engine::expects_from(Peer peer) {
+  if (probing_ || tap_ != nullptr || inbox_.may_match_from(peer)) return true;
+  const Remote* from = known(peer);
+  // A link that protects shared memory has acknowledgements of its own.
+  return from == nullptr || from->transfers > 0 || !from->link().traits().shared_memory;
+}
+
 std::size_t Engine::poll() {
+  probing_ = probing_ && !progress::is_round();
   const std::size_t events = advance();
   if (outbox_.idle() && inbox_.idle()) progress::stand_by(*this);
   return events;

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include <weft/btl/foresight.hpp>
 #include <weft/pml/inbox.hpp>
 #include <weft/pml/outbox.hpp>
 #include <weft/pml/pml.hpp>
@@ -21,13 +22,16 @@ struct EngineOptions {
 
 /// Requests, matching, flow control and the eager and rendezvous protocols, for every PML. BoundEngine joins it to a
 /// link, and holds the few calls that have to be compiled together with one.
-class Engine : public Pml {
+class Engine : public Pml, public btl::Foresight {
  public:
   bool try_receive(Envelope pattern, WritableBytes into, request::Status& status) final;
   void receive(Request& request) final;
   void cancel(Request& request) final;
   void detach(Request& request) final;
-  Message* find(Envelope pattern) final { return inbox_.find(pattern); }
+  Message* find(Envelope pattern) final {
+    probing_ = true;
+    return inbox_.find(pattern);
+  }
   void claim(Message& message) final { inbox_.claim(message); }
   bool try_receive_claimed(Message& message, WritableBytes into) final {
     return inbox_.try_receive_claimed(message, into);
@@ -39,6 +43,7 @@ class Engine : public Pml {
   bool shares_memory_with(Peer peer) final { return remote(peer).link().traits().shared_memory; }
   std::string route_to(Peer peer) final { return remote(peer).link().route(); }
   bool drained() override;
+  bool expects_from(Peer peer) final;
 
   std::size_t poll() override;
   progress::Clock::duration prepare_to_sleep() override;
@@ -95,6 +100,7 @@ class Engine : public Pml {
   std::size_t abandoned_ = 0;  // how many of those a poll has dealt with
   bool expects_bulk_ = false;  // a large receive has been posted since the queue was last seen empty
   Peer rank_;
+  bool probing_ = false;       // since the last round
   std::size_t window_;
   std::unique_ptr<Tap> tap_;
   Outbox outbox_;

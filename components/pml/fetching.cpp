@@ -184,6 +184,7 @@ void Inbox::settle(Incoming& message) {
   if (fetching_.empty()) remote.silent_since.reset();
   tickets_.recycle(message);
   --receives_;
+  --remote.transfers;
   request.complete();
 }
 

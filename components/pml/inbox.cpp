@@ -25,6 +25,13 @@ void Inbox::cancel(Request& request) noexcept {
   request.complete();
 }
 
+bool Inbox::may_match_from(Peer peer) const noexcept {
+  return posted_.may_hold([peer](const matching::Posted& posted) {
+    const Peer named = static_cast<const Request&>(posted).peer;
+    return named == peer || named == any_source;
+  });
+}
+
 void Inbox::claim(Message& message) noexcept {
   if (tap_ != nullptr) tap_->claimed(message);
   unexpected_.erase(message);
@@ -184,6 +191,7 @@ void Inbox::adopt(Incoming& message, Request& request) {
   message.request = &request;
   message.wanted = accept(request, message.opening.envelope, message.opening.size);
   ++receives_;
+  ++message.remote.transfers;
   if (message.remote.failure) return;
   if (message.is(wire::rendezvous) && message.wanted > message.eager_size) {
     fetch(message);

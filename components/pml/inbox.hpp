@@ -49,6 +49,8 @@ class Inbox {
     request.set_posted(true);
   }
   void cancel(Request& request) noexcept;
+  /// False only if no posted receive could take a message from this world rank.
+  bool may_match_from(Peer peer) const noexcept;
 
   Message* find(Envelope pattern) { return static_cast<Message*>(unexpected_.find(pattern)); }
   void claim(Message& message) noexcept;

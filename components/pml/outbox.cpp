@@ -55,6 +55,7 @@ void Outbox::admit(Remote& remote, std::size_t credit) noexcept {
 void Outbox::send(Remote& to, Request& request) {
   Outgoing& send = tickets_.make(*this, to, request);
   ++sends_;
+  ++to.transfers;
   network_sends_ += to.link().traits().shared_memory ? 0 : 1;
   request.transfer() = &send;
   if (tap_ != nullptr) tap_->queued(send);
@@ -259,6 +260,7 @@ void Outbox::settle(Outgoing& send) {
   if (tap_ != nullptr) tap_->settled(send);
   Request* request = send.request;
   --sends_;
+  --send.remote.transfers;
   network_sends_ -= send.remote.link().traits().shared_memory ? 0 : 1;
   tickets_.recycle(send);
   if (request != nullptr) request->complete();

@@ -157,6 +157,9 @@ struct Remote : Listed<> {
   /// The eager message that is arriving in pieces.
   Incoming* open = nullptr;
 
+  /// Sends to it that the PML is not done with, and messages from it that are matched and still on their way.
+  std::size_t transfers = 0;
+
   const Peer peer;
   datatype::Sharing sharing = datatype::Sharing::other_core;  ///< Unless the peer is this rank itself.
   bool refused = false;   ///< The peer has no credit to give, so sends go by rendezvous.

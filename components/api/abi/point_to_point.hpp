@@ -28,6 +28,12 @@ namespace weft::api {
   await(receiving, status);
 }
 
+[[gnu::always_inline]] inline void send_and_replace(const Buffer& buffer, const pml::Route& to, const pml::Route& from,
+                                                    MPI_Status* status) {
+  Request* sending = pml::isend(buffer, to, pml::Kind::standard_send, pml::Sender::waits);
+  await(sending == nullptr ? pml::ireceive(buffer, from) : start_replacement(buffer, sending, from), status);
+}
+
 [[gnu::always_inline]] inline bool probe(const pml::Route& from, pml::Patience patience, MPI_Status* status) {
   if (from.rank == proc_null) {
     write_status(status, pml::proc_null_status);

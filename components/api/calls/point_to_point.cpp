@@ -9,12 +9,21 @@ namespace {
 
 using request::BufferedSpace;
 
+/// Whether a receive has failed in a way that leaves some of its bytes unwritten.
+bool is_lost(const Request& receive) noexcept {
+  return receive.failure() != nullptr && receive.failure()->error_class() != ErrorClass::truncate;
+}
+
 /// Completes its request when both a send and a receive have completed.
 class Exchange final : public request::Operation {
  public:
-  Exchange(const Buffer& out, const pml::Route& to, const Buffer& in, const pml::Route& from,
-           std::unique_ptr<std::byte[]> copy)
-      : copy_(std::move(copy)), sending_(pml::isend(out, to)), receiving_(pml::ireceive(in, from)) {}
+  /// `sending` may be null. With a `detour`, the message is received there, and stored in `in` once the send is over.
+  Exchange(Request* sending, const Buffer& in, const pml::Route& from, std::unique_ptr<std::byte[]> detour = nullptr)
+      : in_(in),
+        type_(in.type),
+        detour_(std::move(detour)),
+        sending_(sending),
+        receiving_(pml::ireceive(detour_ != nullptr ? Buffer::of_bytes(detour_.get(), in.size()) : in, from)) {}
 
   ~Exchange() override {
     if (sending_ != nullptr) sending_->free();
@@ -38,13 +47,16 @@ class Exchange final : public request::Operation {
 
   void complete() {
     whole_->status = receiving_.status;
+    if (detour_ != nullptr && !is_lost(receiving_)) datatype::unpack(in_, 0, {detour_.get(), receiving_.status.bytes});
     for (const Request* half : {&receiving_, sending_}) {
       if (half != nullptr && half->failure() != nullptr) whole_->mark_failed(*half->failure());
     }
     whole_->complete();
   }
 
-  std::unique_ptr<std::byte[]> copy_;  // of what is sent, if the receive overwrites it
+  Buffer in_;
+  Ref<const Datatype> type_;
+  std::unique_ptr<std::byte[]> detour_;
   Request* sending_;
   Request& receiving_;
   Request* whole_ = nullptr;
@@ -69,15 +81,14 @@ void finish_send_beside(Request& sending, Request& receiving) {
 }
 
 Request& start_exchange(const Buffer& out, const pml::Route& to, const Buffer& in, const pml::Route& from) {
-  return launch(std::make_unique<Exchange>(out, to, in, from, nullptr), to.context);
+  return launch(std::make_unique<Exchange>(pml::isend(out, to), in, from), to.context);
 }
 
-Request& start_replacement(const Buffer& buffer, const pml::Route& to, const pml::Route& from) {
-  if (to.rank == proc_null || from.rank == proc_null) return start_exchange(buffer, to, buffer, from);
-  auto copy = std::make_unique_for_overwrite<std::byte[]>(buffer.size());
-  datatype::pack(buffer, 0, {copy.get(), buffer.size()});
-  const Buffer out = Buffer::of_bytes(copy.get(), buffer.size());
-  return launch(std::make_unique<Exchange>(out, to, buffer, from, std::move(copy)), to.context);
+Request& start_replacement(const Buffer& buffer, Request* sending, const pml::Route& from) {
+  progress::flush();  // which may be all that the send needs
+  const bool is_in_use = sending != nullptr && !sending->is_complete() && from.rank != proc_null;
+  auto detour = is_in_use ? std::make_unique_for_overwrite<std::byte[]>(buffer.size()) : nullptr;
+  return launch(std::make_unique<Exchange>(sending, buffer, from, std::move(detour)), from.context);
 }
 
 void attach_space(const Context* owner, BufferedSpace::Memory memory) {

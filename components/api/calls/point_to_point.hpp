@@ -19,8 +19,8 @@ void finish_send_beside(Request& sending, Request& receiving);
 
 /// One request for a send and a receive, with the status of the receive.
 Request& start_exchange(const Buffer& out, const pml::Route& to, const Buffer& in, const pml::Route& from);
-/// The same, where what arrives replaces what was sent.
-Request& start_replacement(const Buffer& buffer, const pml::Route& to, const pml::Route& from);
+/// The same, where what arrives replaces what is being sent. `sending` is what pml::isend() gave.
+Request& start_replacement(const Buffer& buffer, Request* sending, const pml::Route& from);
 
 // The space for buffered sends. A null `owner` is the process.
 

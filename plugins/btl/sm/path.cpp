@@ -168,6 +168,18 @@ inline Bytes SharedPath::payload_at(Mark mark) {
   if (payload.size() >= 8_KiB && reader_.release(needs_fence_)) wake_peer();
 }
 
+/// Whether a long payload is better left for a receive that may soon be posted.
+[[gnu::noinline]] bool SharedPath::should_leave_payload() {
+  constexpr std::chrono::microseconds patience(200);
+  if (local_.foresight->expects_from(peer_)) {
+    unexpected_since_.reset();
+    return false;
+  }
+  const progress::Clock::time_point now = progress::Clock::now();
+  if (!unexpected_since_) unexpected_since_ = now;
+  return now - *unexpected_since_ < patience;
+}
+
 std::size_t SharedPath::drain(Receiver& receiver) {
   const bool expects_answer = rhythm_.expects_answer();
   rhythm_.began_reading();
@@ -186,6 +198,7 @@ std::size_t SharedPath::drain(Receiver& receiver) {
       continue;
     }
 
+    if (local_.foresight != nullptr && brings_much(mark) && should_leave_payload()) break;
     if (fragments == 0) {
       rhythm_.read(mark.crossed(writer_.written()));
     } else if (brings_much(mark) && (rhythm_.has_read_a_turn() || progress::wait_is_over())) {

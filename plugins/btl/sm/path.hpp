@@ -2,7 +2,10 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
+
+#include <weft/btl/foresight.hpp>
 
 #include "layout.hpp"
 #include "peer_memory.hpp"
@@ -25,6 +28,8 @@ struct Local {
   Address address;
   Pool pool;
   std::size_t unused_shuttles = shuttles;
+  /// Null unless ranks outnumber cores; a rank that has one to itself can spare the time for a copy.
+  Foresight* foresight = nullptr;
 };
 
 /// Both directions between this rank and one other.
@@ -73,6 +78,7 @@ class SharedPath final : public Path {
   Room offer_at(Place place, std::size_t header_size, std::size_t payload_size, bool hands_over) noexcept;
   Room refuse() noexcept;
   void take_place() noexcept;
+  bool should_leave_payload();
   void hand_over(Receiver& receiver, Slot& slot, Mark mark);
   Bytes payload_at(Mark mark);
   void knock() noexcept;
@@ -101,6 +107,7 @@ class SharedPath final : public Path {
   bool needs_fence_;
   bool refused_ = false;
   std::uint64_t read_when_refused_ = 0;
+  std::optional<progress::Clock::time_point> unexpected_since_;
   Rhythm rhythm_;
   Shuttles shuttles_{local_.unused_shuttles};
 };

@@ -54,7 +54,10 @@ class SharedMemory final : public Transport {
     return {bytes.begin(), bytes.end()};
   }
 
-  void start(Receiver& receiver) override { receiver_ = &receiver; }
+  void start(Receiver& receiver) override {
+    receiver_ = &receiver;
+    if (progress::crowded()) local_.foresight = dynamic_cast<Foresight*>(&receiver);
+  }
 
   std::vector<Path*> paths_to(Peer peer) override {
     if (SharedPath* path = path_to(peer, time_to_die)) return {path};

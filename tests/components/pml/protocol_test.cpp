@@ -37,6 +37,30 @@ void outwait(Side& side) {
 
 btl::Traits with(RemoteAccess access) { return {.eager_limit = 1000, .max_payload = 256, .remote_access = access}; }
 
+TEST(Protocol, APeerIsExpectedFromExactlyWhileSomethingWaitsForIt) {
+  Bench bench({.eager_limit = 1000, .max_payload = 256, .shared_memory = true});
+  Engine& receiver = bench.receiver.engine;
+  transfer(bench, 10, Kind::standard_send);
+  EXPECT_FALSE(receiver.expects_from(0));
+
+  const Data out = pattern(5000, 1);
+  Data in(out.size());
+  Request& receiving = bench.receiver.receive(in);
+  EXPECT_TRUE(receiver.expects_from(0));
+  Request& sending = bench.sender.send(out);
+  bench.receiver.step(bench.sender);
+  EXPECT_TRUE(receiver.expects_from(0)) << "it is matched, but has not all come";
+  EXPECT_TRUE(bench.sender.engine.expects_from(1));
+  bench.settle();
+  finish(sending);
+  finish(receiving);
+  EXPECT_FALSE(receiver.expects_from(0));
+  EXPECT_FALSE(bench.sender.engine.expects_from(1));
+
+  EXPECT_EQ(receiver.find(bench.receiver.route().incoming()), nullptr);
+  EXPECT_TRUE(receiver.expects_from(0));
+}
+
 TEST(Protocol, EachSizeTakesItsOwnExchange) {
   struct Case {
     std::size_t size;
