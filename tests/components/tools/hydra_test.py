@@ -3,8 +3,21 @@
 import json
 from pathlib import Path
 
-from support import (HERE, MPICC, MPIEXEC, PREFIX, WEFT, Case, Job, Word, hiding_death_of, main_in_namespaces,
-                     ring_lines, run, succeed)
+from support import (
+    HERE,
+    MPICC,
+    MPIEXEC,
+    PREFIX,
+    WEFT,
+    Case,
+    Job,
+    Word,
+    hiding_death_of,
+    main_in_namespaces,
+    ring_lines,
+    run,
+    succeed,
+)
 
 MAKE_HOSTS = """
 hostname one
