@@ -211,7 +211,7 @@ TypeMap indexed(IndexList blocks, const Datatype& old) {
   return map;
 }
 
-TypeMap structure(Numbers lengths, Numbers displacements, std::span<Datatype* const> types) {
+[[gnu::flatten]] TypeMap structure(Numbers lengths, Numbers displacements, std::span<Datatype* const> types) {
   TypeMap map;
   Builder builder(map);
   for (std::size_t i = 0; i < types.size(); ++i) {

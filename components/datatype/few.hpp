@@ -12,7 +12,7 @@ using Few = boost::container::small_vector<T, usual>;
 
 /// Adds `count` elements for the caller to fill in, and gives the first.
 template <class List>
-auto* extend(List& list, std::size_t count) {
+[[gnu::always_inline]] inline auto* extend(List& list, std::size_t count) {
   const std::size_t size = list.size();
   list.resize(size + count, boost::container::default_init);
   return list.data() + size;

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/core/pool.hpp>
 #include <weft/datatype/buffer.hpp>
 #include <weft/datatype/layout.hpp>
 #include <weft/datatype/run_list.hpp>
@@ -16,7 +17,21 @@ constexpr std::size_t flat_entry_runs = 4;
 /// Tuning costs about what it saves in moving a layout this often.
 constexpr std::size_t moves_before_tuning = 8;
 
-class Solid final : public Layout {
+/// Nearly every new type has one or two of the smallest layouts, and malloc would take longer than all else about them.
+template <class T>
+class Pooled {
+ public:
+  static void* operator new(std::size_t /*size*/) { return &pool_->make(); }
+  static void operator delete(void* cell) noexcept { pool_->recycle(*new (cell) Cell); }
+
+ private:
+  struct Cell {
+    alignas(T) std::byte bytes[sizeof(T)];
+  };
+  static inline constinit Immortal<Pool<Cell>> pool_;
+};
+
+class Solid final : public Layout, public Pooled<Solid> {
  public:
   explicit Solid(std::size_t size) noexcept : Layout(size, 1) {}
 
@@ -34,7 +49,7 @@ class Solid final : public Layout {
   }
 };
 
-class Loop final : public Layout {
+class Loop final : public Layout, public Pooled<Loop> {
  public:
   Loop(const Ref<const Layout>& body, std::ptrdiff_t stride, std::size_t count) noexcept
       : Layout(count * body->size(), count * body->run_count()), array_{{0, body}, stride, count} {}
@@ -194,8 +209,8 @@ Placement place_blocks(const Placement& element, std::ptrdiff_t stride, const In
   return {element.offset + origin, std::move(list)};
 }
 
-void LayoutCompiler::add(const Placement& element, std::ptrdiff_t displacement, std::ptrdiff_t stride,
-                         std::size_t count) {
+[[gnu::flatten]] void LayoutCompiler::add(const Placement& element, std::ptrdiff_t displacement, std::ptrdiff_t stride,
+                                          std::size_t count) {
   if (!element.layout || count == 0) return;
   const std::ptrdiff_t offset = element.offset + displacement;
   if (is_solid(*element.layout, stride, count)) return append(runs_, {offset, count * element.layout->size()});

@@ -54,7 +54,8 @@ std::vector<Window> cover(std::span<const Run> runs, std::size_t limit) {
 
 }  // namespace
 
-RunList::RunList(std::span<const Run> runs, std::size_t width) : Layout(total_size(runs), runs.size()), width_(width) {
+[[gnu::flatten]] RunList::RunList(std::span<const Run> runs, std::size_t width)
+    : Layout(total_size(runs), runs.size()), width_(width) {
   const std::ptrdiff_t origin = runs[0].offset;
   if (width != 0) {
     std::ptrdiff_t* offset = extend(offsets_, size() / width);
