@@ -51,6 +51,12 @@ void unpack_gapped(const Buffer& buffer, std::size_t offset, Bytes in, Sharing s
   }
 }
 
+std::size_t piece_to_overlap(const Buffer& buffer, std::size_t rest) noexcept {
+  const Layout& layout = *map_of(*buffer.type).placement.layout;
+  if (!layout.crowds_cache(buffer.type->extent())) return rest;
+  return std::min(rest, std::max<std::size_t>(many_crowded_runs * (layout.size() / layout.run_count()), 1_KiB));
+}
+
 void copy(const Buffer& from, const Buffer& to) noexcept {
   const std::size_t size = std::min(from.size(), to.size());
   if (to.contiguous()) return pack(from, 0, {to.data(), size});

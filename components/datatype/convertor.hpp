@@ -19,6 +19,9 @@ void convert(const Mover& mover, const Buffer& buffer, std::size_t offset, Writa
 void pack_gapped(const Buffer& buffer, std::size_t offset, WritableBytes out, Sharing sharing) noexcept;
 void unpack_gapped(const Buffer& buffer, std::size_t offset, Bytes in, Sharing sharing) noexcept;
 
+/// How many of a gapped buffer's `rest` bytes to pack at a time for another core, so that it unpacks meanwhile.
+std::size_t piece_to_overlap(const Buffer& buffer, std::size_t rest) noexcept;
+
 /// Fills `out` with the packed bytes from `offset` on.
 inline void pack(const Buffer& buffer, std::size_t offset, WritableBytes out,
                  Sharing sharing = Sharing::this_core) noexcept {

@@ -14,9 +14,6 @@ namespace {
 /// Each entry of a longer list is flattened if it has up to this many.
 constexpr std::size_t flat_entry_runs = 4;
 
-/// Tuning costs about what it saves in moving a layout this often.
-constexpr std::size_t moves_before_tuning = 8;
-
 /// Nearly every new type has one or two of the smallest layouts, and malloc would take longer than all else about them.
 template <class T>
 class Pooled {
@@ -38,6 +35,10 @@ class Solid final : public Layout, public Pooled<Solid> {
   void move_whole(const Mover& mover, std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
                   std::size_t count) const noexcept override {
     mover.strided(memory, stride, packed, size(), size(), count);
+  }
+
+  bool crowds_cache(std::ptrdiff_t stride) const noexcept override {
+    return size() <= 64 && stride != 0 && stride % 1024 == 0;
   }
 
   void list_runs(std::ptrdiff_t origin, Runs& runs) const override { append(runs, {origin, size()}); }
@@ -63,6 +64,10 @@ class Loop final : public Layout, public Pooled<Loop> {
     for (; count != 0; --count, memory = displace(memory, stride), packed += size()) {
       body.move_array(mover, memory, array_.stride, packed, array_.count);
     }
+  }
+
+  bool crowds_cache(std::ptrdiff_t /*stride*/) const noexcept override {
+    return run_count() >= many_crowded_runs && array_.first.layout->crowds_cache(array_.stride);
   }
 
   void list_runs(std::ptrdiff_t origin, Runs& runs) const override { array_.list_runs(origin, runs); }

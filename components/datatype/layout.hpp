@@ -20,6 +20,12 @@ struct Run {
 /// A record of up to this many runs is tuned to a flat list, however it was nested, so that an array of it is one loop.
 inline constexpr std::size_t flat_record_runs = 32;
 
+/// Tuning costs about what it saves in moving a layout this often.
+inline constexpr std::size_t moves_before_tuning = 32;
+
+/// Moving this many runs that crowd the cache takes longer than a message does to start.
+inline constexpr std::size_t many_crowded_runs = 128;
+
 using Runs = Few<Run, flat_record_runs>;
 
 /// Joins the run to the last one if it goes on from there.
@@ -36,7 +42,7 @@ inline void append(Runs& runs, Run run) {
 /// A compiled type map: a small tree whose leaves are a Mover's loops. It knows bytes and nothing of their types.
 /// It is never empty, and its origin is its first packed byte, so that all offsets lie within bounds that were checked.
 ///
-/// It is made as cheaply as can be, since many a type is sent only once. When it has moved its size several times over,
+/// It is made as cheaply as can be, since many a type is sent only once. When it has moved its size many times over,
 /// it makes a tuned equal to take its place. Types share it, under the engine lock.
 class Layout : public boost::intrusive_ref_counter<Layout, boost::thread_unsafe_counter> {
  public:
@@ -55,6 +61,9 @@ class Layout : public boost::intrusive_ref_counter<Layout, boost::thread_unsafe_
                   std::size_t count) const noexcept {
     best_for(count * size_).move_whole(mover, memory, stride, packed, count);
   }
+
+  /// Whether an array of it is mostly short runs that fall into the same few cache sets, and so are slow to move.
+  virtual bool crowds_cache(std::ptrdiff_t /*stride*/) const noexcept { return false; }
 
   /// Appends every run, for a layout that has few.
   virtual void list_runs(std::ptrdiff_t origin, Runs& runs) const = 0;

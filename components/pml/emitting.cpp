@@ -44,11 +44,12 @@ Emitted emit_piece(Outgoing& send, Traffic traffic, WritableBytes header, bool a
     send.offset += in_place;
     return Emitted::fragment;
   }
-  const btl::Room room = link.reserve(traffic, header.size(), rest);
+  const auto sharing = link.traits().shared_memory ? send.remote.sharing : datatype::Sharing::this_core;
+  const bool may_overlap = !send.data.contiguous() && sharing == datatype::Sharing::other_core;
+  const btl::Room room = link.reserve(traffic, header.size(), may_overlap ? piece_to_overlap(send.data, rest) : rest);
   if (room.outcome != Outcome::done) return Emitted::nothing;
   if (all_or_nothing && room.payload.size() < rest) return Emitted::too_large;
-  datatype::pack(send.data, send.offset, room.payload,
-                 link.traits().shared_memory ? send.remote.sharing : datatype::Sharing::this_core);
+  datatype::pack(send.data, send.offset, room.payload, sharing);
   copy_bytes(room.header, header.data(), header.size());
   link.commit(traffic, room);
   send.offset += room.payload.size();

@@ -109,8 +109,31 @@ static void partial_elements(void) {
   MPI_Type_free(&prefix);
 }
 
+/* Such runs go in pieces of their own size, whether the receive is posted first or last. */
+static void columns_of_a_power_of_two(void) {
+  enum { ROWS = 1203, STRIDE = 256 };
+  MPI_Datatype column = strided(ROWS, STRIDE);
+  for (int posted_first = 0; posted_first < 2; posted_first++) {
+    int* in = blank(ROWS);
+    MPI_Request requests[2];
+    if (posted_first) MPI_Irecv(in, ROWS, MPI_INT, peer, 0, WORLD, &requests[0]);
+    MPI_Barrier(WORLD);
+    MPI_Isend(numbered(ROWS * STRIDE, rank), 1, column, peer, 0, WORLD, &requests[1]);
+    MPI_Barrier(WORLD);
+    if (!posted_first) MPI_Irecv(in, ROWS, MPI_INT, peer, 0, WORLD, &requests[0]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < ROWS; i++) REQUIRE(in[i] == peer + i * STRIDE);
+  }
+  MPI_Type_free(&column);
+}
+
 static const struct Case CASES[] = {
-    CASE(negative_stride, 2), CASE(empty_blocks, 2), CASE(darray, 1), CASE(pair_types, 2), CASE(partial_elements, 2),
+    CASE(columns_of_a_power_of_two, 2),
+    CASE(negative_stride, 2),
+    CASE(empty_blocks, 2),
+    CASE(darray, 1),
+    CASE(pair_types, 2),
+    CASE(partial_elements, 2),
 };
 
 int main(int argc, char** argv) { return RUN_CASES(CASES); }

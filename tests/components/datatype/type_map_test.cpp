@@ -83,6 +83,13 @@ void expect_moves(Sample& sample, InstructionSet set) {
   EXPECT_TRUE(restored == sample.only_data);
 }
 
+void have_tuned(Sample& sample) {
+  Memory packed(sample.packed.size());
+  for (std::size_t moves = 0; moves < moves_before_tuning; moves += static_cast<std::size_t>(sample.count)) {
+    pack(sample.in(sample.memory), 0, packed);
+  }
+}
+
 void expect_copies(Sample& sample) {
   Memory copied(sample.memory.size());
   copy(sample.in(sample.memory), sample.in(copied));
@@ -133,7 +140,7 @@ TEST(RandomTypes, BehaveAsTheirTypeMapsSay) {
     expect_copies(sample);
     expect_element_counts(sample);
     expect_big_endian(sample);
-    // By now every layout has been moved often enough to be tuned.
+    have_tuned(sample);
     expect_moves(sample, InstructionSet::portable);
     expect_moves(sample, best_instruction_set());
   }
@@ -172,6 +179,17 @@ TEST(Convertor, SeeksInATypeOfAnySize) {
   std::array<char, 3> last{};
   pack(buffer, space->size() - 3, std::as_writable_bytes(std::span{last}));
   EXPECT_EQ(last, (std::array{'a', 'b', 'c'}));
+}
+
+TEST(Convertor, CutsOnlyWhatIsSlowToMoveIntoSmallPieces) {
+  const auto piece_of_column = [](std::ptrdiff_t rows, std::ptrdiff_t length, std::ptrdiff_t stride) {
+    const auto column = make(vector(rows, length, stride, 1, predefined(P::double_)));
+    return piece_to_overlap({nullptr, 1000, column.get()}, 64_KiB);
+  };
+  EXPECT_EQ(piece_of_column(1000, 2, 4096), 2_KiB);
+  EXPECT_EQ(piece_of_column(1000, 2, 4104), 64_KiB);
+  EXPECT_EQ(piece_of_column(1000, 100, 4096), 64_KiB);
+  EXPECT_EQ(piece_of_column(3, 2, 4096), 64_KiB);
 }
 
 TEST(Datatype, KnowsWhenItIsOneRun) {
