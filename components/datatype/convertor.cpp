@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include <weft/core/prefetch.hpp>
 #include <weft/datatype/convertor.hpp>
 #include <weft/datatype/description.hpp>
 
@@ -44,9 +45,10 @@ void unpack_gapped(const Buffer& buffer, std::size_t offset, Bytes in, Sharing s
 
   // A loop of small loads has too few misses in flight, so the next step's lines are asked for ahead of it.
   constexpr std::size_t step = 2_KiB;
-  constexpr std::size_t line = 64;
   for (std::size_t done = 0, asked = 0; done < in.size(); done += step) {
-    for (; asked < std::min(in.size(), done + 2 * step); asked += line) __builtin_prefetch(&in[asked]);
+    const std::size_t ahead = std::min(in.size(), done + 2 * step);
+    prefetch(in.data() + asked, ahead - asked);
+    asked = ahead;
     convert(mover, buffer, offset + done, piece.subspan(done, std::min(step, in.size() - done)));
   }
 }

@@ -20,6 +20,8 @@ inline constexpr std::size_t apart = 2 * line_size;
 inline constexpr std::size_t slot_size = line_size / 2;
 inline constexpr std::size_t ring_lines = 256;
 inline constexpr std::size_t ring_slots = 2 * ring_lines;
+/// Up to this length, a record that is waited for is faster than one with its payload elsewhere.
+inline constexpr std::size_t short_record_lines = 7;
 inline constexpr std::size_t max_record_lines = 20;
 inline constexpr std::size_t chunk_size = 64_KiB;
 inline constexpr std::size_t chunks = 32;
@@ -68,6 +70,8 @@ class Mark {
 
   bool takes_one_slot() const noexcept { return OneSlot::in(bits_) != 0; }
   bool is_at(std::uint64_t position) const noexcept { return (bits_ & stamp(~std::uint64_t{0})) == stamp(position); }
+  /// Whether it is_at() this slot on any lap of the ring.
+  bool is_ever_at(std::size_t slot) const noexcept { return (bits_ & stamp(ring_slots - 1)) == stamp(slot); }
   bool is_upward() const noexcept { return Upward::in(bits_) != 0; }
   /// Whether its writer had yet to read some of this many records. It may miss that, so it is only a hint.
   bool crossed(std::uint64_t records) const noexcept { return Read::of(Read::in(bits_) ^ records) != 0; }

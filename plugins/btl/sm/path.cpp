@@ -12,13 +12,10 @@ namespace {
 /// lines that the other end is still using.
 constexpr std::size_t look_ahead = 16;
 
-enum class Use : bool { reading, writing };
-
 /// Asks for all the lines of a short payload at once; copying it would miss them a few at a time. A long copy streams.
-template <Use use>
+template <Intent intent>
 void prefetch_short(Bytes payload) noexcept {
-  if (payload.size() > 2_KiB) return;
-  for (std::size_t at = 0; at < payload.size(); at += line_size) __builtin_prefetch(&payload[at], use == Use::writing);
+  if (payload.size() <= 2_KiB) prefetch<intent>(payload.data(), payload.size());
 }
 
 /// A header of more than a line tells where a payload can be fetched.
@@ -65,7 +62,7 @@ Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
 }
 
 [[gnu::noinline]] Room SharedPath::reserve_larger(std::size_t header_size, std::size_t payload_size) {
-  constexpr std::size_t inline_lines = 2;
+  const std::size_t inline_lines = rhythm_.burst() == 0 ? short_record_lines : 2;
   const std::size_t prefix = sizeof(Mark) + header_size;
   const auto has_room = [&](std::size_t lines) {
     if (!writer_.has_room(lines)) writer_.refresh();
@@ -87,7 +84,7 @@ Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
   }
   if (!has_room(lines_for(prefix + size))) return refuse();
   if (rhythm_.burst() == 0)
-    prefetch_short<Use::writing>({reinterpret_cast<std::byte*>(&writer_.next()), prefix + size});
+    prefetch_short<Intent::writing>({reinterpret_cast<std::byte*>(&writer_.next()), prefix + size});
   return offer(prefix + size, header_size, size);
 }
 
@@ -112,7 +109,7 @@ inline Room SharedPath::offer_at(Place place, std::size_t header_size, std::size
   mark_ = mark_.placed(place, hands_over);
   const WritableBytes payload{&(place.is_readers ? peer_home_ : local_.home).as<Home>().payloads[place.offset],
                               payload_size};
-  if (place.offset < pool_size) prefetch_short<Use::writing>(payload);
+  if (place.offset < pool_size) prefetch_short<Intent::writing>(payload);
   return {Outcome::done, header, payload};
 }
 
@@ -147,7 +144,7 @@ inline Bytes SharedPath::payload_at(Mark mark) {
   const auto [offset, is_readers] = mark.place();
   if (offset + mark.payload_size() > payloads_size) throw_overwritten(peer_);
   const Bytes payload{(is_readers ? local_.home : peer_home_).as<Home>().payloads.data() + offset, mark.payload_size()};
-  prefetch_short<Use::reading>(payload);
+  prefetch_short<Intent::reading>(payload);
   if (offset < pool_size) shuttles_.read_from_pool(payload.size());
   if (payload.size() >= long_payload) rhythm_.read_long(payload.size(), mark.crossed(writer_.written()));
   return payload;
@@ -162,6 +159,7 @@ inline Bytes SharedPath::payload_at(Mark mark) {
 
   const bool in_baton = &slot == &baton_;
   holds_baton_ |= in_baton;
+  reader_.expect(lines);
   reader_.advance(in_baton ? 0 : mark.takes_one_slot() ? 1 : 2 * lines);
   if (!mark.is_placed()) return;
   if (mark.hands_over()) shuttles_.take({mark.place().offset, !mark.place().is_readers}, payload.size());

@@ -49,6 +49,7 @@ class SharedPath final : public Path {
   }
 
   bool has_arrival() const noexcept {
+    reader_.watch_ahead();
     return reader_.is_next(reader_.next().mark.load(std::memory_order_relaxed)) || baton_has_come();
   }
   /// Hands over what has arrived, up to a ring's worth, and returns how many fragments that was.

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <algorithm>
-#include <bitset>
+#include <array>
+#include <utility>
 
+#include <weft/core/prefetch.hpp>
 #include <weft/progress/fence.hpp>
 
 #include "layout.hpp"
@@ -43,7 +45,7 @@ class RingWriter {
   void publish(Slot& first, Mark mark, std::size_t slots) noexcept {
     if (slots == 1 && !is_within_line()) {
       (&first)[1].mark.store({}, std::memory_order_relaxed);
-    } else if (slots > 2 || (misleading_ && slots > 0)) [[unlikely]] {
+    } else if (slots > 2 || (misleading_ > 0 && slots > 0)) [[unlikely]] {
       clear_way(slots);
     }
     first.mark.store(mark, std::memory_order_release);
@@ -55,21 +57,28 @@ class RingWriter {
   [[gnu::noinline]] void claim_ahead(std::size_t slots) noexcept {
     if (!has_room(slots / 2)) refresh();
     for (std::uint64_t slot = position_; slot < std::min(position_ + slots, free_until_); slot += 2) {
-      __builtin_prefetch(&ring_.slots[slot % ring_slots], 1);
+      prefetch<Intent::writing>(&ring_.slots[slot % ring_slots]);
     }
   }
 
  private:
   // The reader looks next at the line after this record. If that last held the middle of a record, its first word
-  // could pass for a mark.
+  // may by chance pass for a mark. So may an old mark at the ring's start, if a record ran past it at the end.
   [[gnu::noinline]] void clear_way(std::size_t slots) noexcept {
-    const std::uint64_t after = (position_ + slots) / 2;
-    for (std::uint64_t line = position_ / 2 + 1; line < after; ++line) may_mislead_[line % ring_lines] = true;
-    if (may_mislead_[after % ring_lines]) {
-      ring_.slots[2 * after % ring_slots].mark.store({}, std::memory_order_relaxed);
-      may_mislead_[after % ring_lines] = false;
+    const std::size_t start = position_ % ring_slots;
+    const std::size_t after = (start + slots) / 2;
+    for (std::size_t line = start / 2 + 1; line < after; ++line) {
+      note(line % ring_lines,
+           line >= ring_lines || ring_.slots[2 * line].mark.load(std::memory_order_relaxed).is_ever_at(2 * line));
     }
-    misleading_ = may_mislead_.any();
+    if (misleading_ > 0 && may_mislead_[after % ring_lines]) {
+      ring_.slots[2 * after % ring_slots].mark.store({}, std::memory_order_relaxed);
+      note(after % ring_lines, false);
+    }
+  }
+
+  void note(std::size_t line, bool misleads) noexcept {
+    if (std::exchange(may_mislead_[line], misleads) != misleads) misleads ? ++misleading_ : --misleading_;
   }
 
   Ring& ring_;
@@ -77,8 +86,8 @@ class RingWriter {
   std::uint64_t written_ = 0;
   std::uint64_t free_until_ = ring_slots;
   std::uint64_t read_ = 0;
-  bool misleading_ = false;  // whether any line may
-  std::bitset<ring_lines> may_mislead_;
+  std::size_t misleading_ = 0;  // how many lines may
+  std::array<bool, ring_lines> may_mislead_{};
 };
 
 class RingReader {
@@ -91,9 +100,15 @@ class RingReader {
   bool is_next(Mark mark) const noexcept { return mark.is_at(position_); }
   /// Where each record is depends on the one before, so their lines would otherwise be missed one by one.
   void read_ahead(std::size_t lines) const noexcept {
-    for (std::size_t line = 1; line <= lines; ++line)
-      __builtin_prefetch(&ring_.slots[(position_ + 2 * line) % ring_slots]);
+    for (std::size_t line = 1; line <= lines; ++line) prefetch(&ring_.slots[(position_ + 2 * line) % ring_slots]);
   }
+  /// Notes the length of a record, since the next is likely to be as long.
+  void expect(std::size_t lines) noexcept {
+    constexpr std::uint64_t memory = 16;
+    if (lines > 1 || read_ % memory == 0) likely_rest_ = (std::min(lines, short_record_lines) - 1) * line_size;
+  }
+  /// For a reader that waits: keeps asking for the rest of the next record, so that it crosses together with its mark.
+  void watch_ahead() const noexcept { prefetch(&next() + 2, likely_rest_); }
   void skip() noexcept { ++position_; }
   void advance(std::size_t slots) noexcept {
     position_ += slots;
@@ -111,6 +126,7 @@ class RingReader {
   Ring& ring_;
   std::uint64_t position_ = 0;
   std::uint64_t read_ = 0;
+  std::size_t likely_rest_ = 0;  // the bytes after its first line
 };
 
 }  // namespace weft::btl::sm

@@ -9,6 +9,7 @@
 
 #include <weft/btl/plugin.hpp>
 #include <weft/core/block_cache.hpp>
+#include <weft/core/prefetch.hpp>
 #include <weft/fabric/endpoint.hpp>
 
 #include "link.hpp"
@@ -25,10 +26,9 @@ constexpr std::size_t largest_eager_payload = 63_KiB;
 
 /// A packet may lie in another core's cache, where parsing it would miss its first lines one after another.
 void prefetch_start(Bytes packet) noexcept {
-  constexpr std::size_t line_size = 64;
   const std::size_t size = std::min<std::size_t>(packet.size(), 1_KiB);
-  for (std::size_t at = line_size; at < size; at += line_size) __builtin_prefetch(&packet[at]);
-  if (size > 0) __builtin_prefetch(&packet[size - 1]);
+  prefetch(packet.data(), size);
+  if (size > 0) prefetch(&packet[size - 1]);
 }
 
 class UcxTransport final : public fabric::Endpoint {

@@ -13,6 +13,7 @@
 
 #include <weft/context/group.hpp>
 #include <weft/core/list.hpp>
+#include <weft/core/prefetch.hpp>
 #include <weft/progress/fence.hpp>
 #include <weft/progress/progress.hpp>
 
@@ -100,7 +101,7 @@ class Board : public Listed<> {
   /// Waits for a note, which is read only once. Throws if its writer has died, has left the call, or is making another.
   Post read(int writer, std::uint32_t step) {
     const Note& note = lanes_[writer].notes[slot(call_ + step)];
-    await(writer, note.stamp, call_ + step);
+    await(writer, note, step);
     if (note.stamp.load(std::memory_order_relaxed) != call_ + step) [[unlikely]] {
       throw_left(writer);
     }
@@ -125,10 +126,10 @@ class Board : public Listed<> {
   /// until the last of them came.
   bool await_all(std::uint32_t step) {
     const std::size_t index = slot(call_ + step);
-    for (int writer = 0; size_ > 2 && writer < size_; ++writer) __builtin_prefetch(&lanes_[writer].notes[index]);
+    for (int writer = 0; size_ > 2 && writer < size_; ++writer) prefetch(&lanes_[writer].notes[index]);
     const bool has_kept_core = is_crowded() && take_turns(step);
     for (int writer = 0; writer < size_; ++writer) {
-      if (writer != rank_) await(writer, lanes_[writer].notes[index].stamp, call_ + step);
+      if (writer != rank_) await(writer, lanes_[writer].notes[index], step);
     }
     if (is_before(released_, call_)) released_ = call_;
     return has_kept_core;
@@ -216,8 +217,13 @@ class Board : public Listed<> {
     }
     return true;
   }
-  void await(int writer, const std::atomic<Stamp>& word, Stamp due) {
-    const auto is_due = [&word, due] {
+  /// Both of its lines are polled, so that they cross together.
+  void await(int writer, const Note& note, std::uint32_t step) {
+    await(writer, note.stamp, call_ + step, &note.payload.back());
+  }
+  void await(int writer, const std::atomic<Stamp>& word, Stamp due, const std::byte* also_wanted = nullptr) {
+    const auto is_due = [&word, due, also_wanted] {
+      if (also_wanted != nullptr) prefetch(also_wanted);
       if (has_reached(word, due)) return true;
       pause();
       return false;

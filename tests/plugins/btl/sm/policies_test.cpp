@@ -1,9 +1,12 @@
+#include <memory>
+#include <random>
 #include <set>
 
 #include <gtest/gtest.h>
 
 #include "mapping_advice.hpp"
 #include "rhythm.hpp"
+#include "ring.hpp"
 #include "shuttle.hpp"
 
 namespace weft::btl::sm {
@@ -20,6 +23,29 @@ std::set<std::size_t> earn_all(Shuttles& path) {
     }
   }
   return offsets;
+}
+
+TEST(Ring, NoOldBytesPassForARecord) {
+  const auto ring = std::make_unique<Ring>();
+  RingWriter writer(*ring);
+  RingReader reader(*ring);
+  std::mt19937 random(1);
+  for (int record = 0; record < 100'000; ++record) {
+    const std::size_t slots = random() % 4 == 0 ? 1 : 2 * (1 + random() % max_record_lines);
+    if (slots > 1 && writer.is_within_line()) {
+      writer.end_line();
+      reader.skip();
+    }
+    // The payload imitates the marks that its slots will be asked for on a later lap.
+    for (std::size_t slot = 1; slot < slots; ++slot) {
+      const Mark forged(writer.position() + slot + (1 + random() % 2) * ring_slots, {}, 8, 0);
+      (&writer.next())[slot].mark.store(random() % 2 == 0 ? forged : Mark());
+    }
+    writer.publish(writer.next(), Mark(writer.position(), {}, 8, 0), slots);
+    ASSERT_TRUE(reader.is_next(reader.next().mark.load())) << record;
+    reader.advance(slots);
+    ASSERT_FALSE(reader.is_next(reader.next().mark.load())) << record;
+  }
 }
 
 TEST(Shuttles, OneWayTrafficGetsNone) {
