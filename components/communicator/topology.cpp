@@ -18,9 +18,10 @@ class EvenFactors {
   using Factors = boost::container::static_vector<int, 30>;
 
   EvenFactors(int product, std::size_t most) {
+    divisors_.push_back(1);
     int rest = product;
-    for (int prime = 2; rest > 1; ++prime) {
-      if (std::int64_t{prime} * prime > rest) prime = rest;
+    for (int divisor = 2; rest > 1; ++divisor) {
+      const int prime = std::int64_t{divisor} * divisor > rest ? rest : divisor;
       if (rest % prime != 0) continue;
       primes_.push_back(prime);
       for (const std::size_t without = divisors_.size(); rest % prime == 0; rest /= prime) {
@@ -73,7 +74,7 @@ class EvenFactors {
     }
   }
 
-  boost::container::static_vector<int, 1600> divisors_{1};  // no int has more
+  boost::container::static_vector<int, 1600> divisors_;  // no int has more
   Factors primes_;
   Factors trial_;
   Factors best_;
