@@ -83,6 +83,20 @@ static void noncommutative(void) {
   MPI_Type_free(&spaced);
 }
 
+/* By messages, long blocks of a reduce-scatter take several rounds, and each block ends in a round of its own. */
+static void lopsided_blocks(void) {
+  const int lengths[] = {LARGE, 0, LARGE / 3, SMALL}, total = LARGE + LARGE / 3 + SMALL;
+  for (int turn = 0; turn < 2 * ranks; turn++) {
+    int counts[4], first = 0, *out = numbered(total, rank), *in = turn < ranks ? out : blank(total);
+    MPI_Request request;
+    for (int r = 0; r < ranks; r++) counts[r] = lengths[(r + turn) % ranks];
+    for (int r = 0; r < rank; r++) first += counts[r];
+    MPI_Ireduce_scatter(in == out ? MPI_IN_PLACE : out, in, counts, MPI_INT, MPI_SUM, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int i = 0; i < counts[rank]; i++) REQUIRE(in[i] == 4 * (first + i) + 0 + 1 + 2 + 3);
+  }
+}
+
 /* Nonblocking collectives may overlap each other and blocking ones, outlive their datatype, and end in any order. */
 static void overlapping_collectives(void) {
   enum { ROUNDS = 6 };
@@ -123,7 +137,7 @@ static void intercomm_one_way(void) {
 
 static const struct Case CASES[] = {
     CASE(mixed_layouts, 4),           CASE(alltoallv_in_place, 4), CASE(noncommutative, 4),
-    CASE(overlapping_collectives, 3), CASE(intercomm_one_way, 3),
+    CASE(overlapping_collectives, 3), CASE(intercomm_one_way, 3),  CASE(lopsided_blocks, 4),
 };
 
 int main(int argc, char** argv) { return RUN_CASES(CASES); }

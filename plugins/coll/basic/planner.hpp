@@ -97,7 +97,10 @@ class Planner {
   /// `whole` cut into a block for each rank.
   std::vector<Buffer> shares_of(const Buffer& whole) const;
 
-  bool travels(const Buffer& data) const noexcept { return !is_sparse(call_.what) || data.size() > 0; }
+  /// `Buffer{}` stands for no message, where an empty buffer would be a signal.
+  bool travels(const Buffer& data) const noexcept {
+    return data.type != nullptr && (!is_sparse(call_.what) || data.size() > 0);
+  }
   void send(const Buffer& data, int to, const Group& among) {
     if (travels(data)) schedule_.send(data, among.world_rank(to));
   }

@@ -160,9 +160,9 @@ void Planner::reduce_scatter() {
 }
 
 // Each rank collects every operand of its own block, a piece at a time, so that they are still in the cache when they
-// are reduced. No piece of the last round is full, so ranks that count different rounds meet a wrong size first.
+// are reduced. A block ends with a piece that is not full, so ranks that disagree on its count meet a wrong size first.
 void Planner::reduce_scatter_directly(const Blocks& mine, const Buffer& result) {
-  constexpr std::size_t line = 64;  // a piece is one longer than its due, so that round sizes need no empty round
+  constexpr std::size_t line = 64;  // a piece has one to spare, or blocks of 2^n bytes would end with an empty one
   const std::size_t piece_size = (std::max(tuning_.reduction_round / size_, tuning_.long_block) / line + 1) * line;
   const std::size_t piece = elements_in(piece_size, *result.type);
   const Buffer model = slice(result, 0, std::min(piece, result.count));
@@ -174,9 +174,15 @@ void Planner::reduce_scatter_directly(const Blocks& mine, const Buffer& result) 
 
   std::vector<Buffer> pieces(size_);
   for (std::size_t first = 0; first <= longest; first += piece) {
-    for (int rank = 0; rank < size_; ++rank) pieces[rank] = clipped_slice(mine[rank], first, piece);
-    const Buffer reduced = clipped_slice(result, first, piece);
-    fold_own_block(Blocks(pieces), reduced, slice(rooms, 0, reduced.count));
+    const auto piece_of = [&](const Buffer& block) {
+      return first <= block.count ? clipped_slice(block, first, piece) : Buffer{};
+    };
+    for (int rank = 0; rank < size_; ++rank) pieces[rank] = piece_of(mine[rank]);
+    if (const Buffer reduced = piece_of(result); reduced.type != nullptr) {
+      fold_own_block(Blocks(pieces), reduced, slice(rooms, 0, reduced.count));
+    } else {
+      scatter_directly(Blocks(pieces), {}, rank_);
+    }
   }
 }
 
