@@ -192,6 +192,21 @@ static void shifts(void) {
   }
 }
 
+/* A replacement by a shorter message leaves the rest and the gaps as they were, and a longer one is cut to fit. */
+static void uneven_replacement(void) {
+  return_errors();
+  FOR_EACH_SIZE(n) {
+    const int length = n - rank, shorter = n - 1;
+    int* data = numbered(2 * n, 10 * rank);
+    MPI_Status status;
+    MPI_Datatype type = strided(length, 2);
+    const int code = MPI_Sendrecv_replace(data, 1, type, peer, 0, peer, 0, WORLD, &status);
+    REQUIRE(class_of(code) == (rank == 0 ? MPI_SUCCESS : MPI_ERR_TRUNCATE) && count_of(&status, MPI_INT) == shorter);
+    for (int i = 0; i < 2 * n; i++) REQUIRE(data[i] == i + 10 * (i % 2 == 0 && i < 2 * shorter ? peer : rank));
+    MPI_Type_free(&type);
+  }
+}
+
 /* A communicator's own buffer is used before the process's; a flush ends when its messages have gone. */
 static void communicator_buffer(void) {
   int *out = numbered(LARGE, 0), *in = blank(LARGE), bytes = buffered_bytes(LARGE), flushed;
@@ -212,9 +227,9 @@ static void communicator_buffer(void) {
 }
 
 static const struct Case CASES[] = {
-    CASE(every_mode_and_form, 2), CASE(shifts, ANY_RANKS), CASE(communicator_buffer, 1),
-    CASE(bsend_copies, 2),        CASE(bsend_restart, 2),  CASE(persistent_proc_null, 1),
-    CASE(ssend_waits, 2),         CASE(isendrecv, 2),      CASE(finalize_freed_send, 2),
+    CASE(every_mode_and_form, 2), CASE(shifts, ANY_RANKS),       CASE(communicator_buffer, 1), CASE(bsend_copies, 2),
+    CASE(bsend_restart, 2),       CASE(persistent_proc_null, 1), CASE(ssend_waits, 2),         CASE(isendrecv, 2),
+    CASE(uneven_replacement, 2),  CASE(finalize_freed_send, 2),
 };
 
 int main(int argc, char** argv) { return RUN_CASES(CASES); }
