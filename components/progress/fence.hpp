@@ -36,4 +36,13 @@ T load_after_store(const std::atomic<T>& flag, bool needs_fence) noexcept {
   return flag.load(std::memory_order_relaxed);
 }
 
+/// Keeps the processor from starting the loads that follow on a guess.
+inline void stop_speculation() noexcept {
+#if defined(__x86_64__)
+  __builtin_ia32_lfence();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
 }  // namespace weft::progress

@@ -13,11 +13,14 @@
 #include <weft/framework/error.hpp>
 #include <weft/progress/internal.hpp>
 #include <weft/progress/lock.hpp>
+#include <weft/progress/reticence.hpp>
 #include <weft/progress/yielding.hpp>
 
 namespace weft::progress {
 
 using namespace std::chrono_literals;
+
+constinit bool detail::answer_expected = false;
 
 namespace {
 
@@ -32,6 +35,13 @@ constexpr std::uint32_t clock_period = 64;
 constinit Clock::duration waited{};
 constinit bool is_crowded = false;
 constinit Clock::duration awake_time = 1ms;
+constinit Reticence reticence;
+
+[[gnu::noinline]] std::size_t poll_for_answer(const detail::Condition& condition) noexcept {
+  detail::answer_expected = false;
+  const auto poll = [&] { return poll_likeliest(condition); };
+  return is_crowded ? poll() : reticence.first_look(poll);
+}
 
 }  // namespace
 
@@ -177,7 +187,7 @@ bool watch_for_program(Clock::duration& nap) {
 }
 
 void detail::Wait::step() {
-  if (poll_likeliest(condition_) > 0) {
+  if ((answer_expected ? poll_for_answer(condition_) : poll_likeliest(condition_)) > 0) {
     idle_polls_ = 0;
   } else if (++idle_polls_ % clock_period == 0 || waiter_ != nullptr || is_crowded) {
     idle();

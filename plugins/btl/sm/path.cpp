@@ -2,6 +2,7 @@
 
 #include <weft/framework/error.hpp>
 #include <weft/progress/fence.hpp>
+#include <weft/progress/reticence.hpp>
 
 #include "path.hpp"
 
@@ -122,7 +123,10 @@ Room SharedPath::refuse() noexcept {
 
 void SharedPath::commit() {
   writer_.publish(*first_, mark_, slots_);
-  holds_baton_ &= slots_ != 0;
+  if (slots_ == 0) {
+    holds_baton_ = false;
+    progress::expect_answer_in_place();
+  }
   rhythm_.wrote();
   if (rhythm_.burst() % (look_ahead / 2) == 3) [[unlikely]] {
     writer_.claim_ahead(look_ahead);

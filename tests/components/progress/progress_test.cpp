@@ -10,6 +10,7 @@
 #include <weft/framework/descriptor.hpp>
 #include <weft/progress/lock.hpp>
 #include <weft/progress/progress.hpp>
+#include <weft/progress/reticence.hpp>
 
 namespace weft::progress {
 namespace {
@@ -114,6 +115,22 @@ TEST_F(Progress, ASourceThatStandsByIsPolledOnlyInRoundsOrOnceStirred) {
   stir();
   poll();
   EXPECT_EQ(idler.rounds + idler.other_polls, 1);
+}
+
+TEST(Reticence, HoldsBackOnlyWhileAnswersTakeTimeAndNeverForLong) {
+  Reticence reticence;
+  for (int wait = 0; wait < 200; ++wait) {
+    bool has_looked = false;
+    reticence.first_look([&]() -> std::size_t {
+      std::this_thread::sleep_for(2us);
+      return std::exchange(has_looked, true) ? 1 : 0;
+    });
+  }
+  EXPECT_GT(reticence.span(), 0s);
+  EXPECT_LT(reticence.span(), 1us);
+
+  for (int wait = 0; wait < 50; ++wait) EXPECT_EQ(reticence.first_look([] { return std::size_t{3}; }), 3U);
+  EXPECT_LE(reticence.span(), 0s);
 }
 
 TEST_F(Progress, AnIdleWaiterSleepsUntilASourceWakesIt) {
