@@ -21,6 +21,7 @@ namespace weft::api {
 using datatype::Numbers;
 
 [[noreturn, gnu::cold]] void throw_negative_count(Numbers counts, std::size_t index, const char* name);
+[[noreturn, gnu::cold]] void throw_large_counts();
 
 [[gnu::always_inline]] inline Numbers require_counts(Numbers counts, const char* name) {
   const std::size_t negative = counts.find([](std::ptrdiff_t count) { return count < 0; });
@@ -81,7 +82,6 @@ inline void type_get_true_extent(const Datatype& type, std::int64_t& lower_bound
 
 /// Throws if the type was made with large counts, which the plain calls cannot describe.
 inline const datatype::Recipe& plain_recipe(const Datatype& type) {
-  [[noreturn, gnu::cold]] void throw_large_counts();
   if (!recipe_of(type).large_counts.empty()) throw_large_counts();
   return recipe_of(type);
 }
