@@ -46,7 +46,8 @@ class BoundEngine : public Engine {
 
   std::byte* destination(Peer from, Bytes header, std::size_t payload_size) final {
     Linked& remote = linked(from);
-    return remote.bound.lands_in_place() ? destination_of(remote, header, payload_size) : nullptr;
+    const Bytes inner = remote.bound.header_to_place(header, payload_size);
+    return inner.empty() ? nullptr : destination_of(remote, inner, payload_size);
   }
 
   void failed(Peer peer, btl::Path& path, std::string_view reason) final { linked(peer).bound.failed(path, reason); }
@@ -80,7 +81,7 @@ class BoundEngine : public Engine {
   }
 
   [[gnu::noinline]] static bool try_send_whole(Linked& to, const Envelope& envelope, Bytes payload) {
-    const bool is_model = payload.size() <= largest_brief && to.bound.traits().ordered;
+    const bool is_model = payload.size() <= largest_brief;
     wire::Whole whole{.envelope = {envelope.context, envelope.source, envelope.tag}};
     whole.common.flags = is_model ? wire::model : 0;
     if (!emit(to, whole, payload)) return false;

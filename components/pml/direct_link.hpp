@@ -45,7 +45,9 @@ class DirectLink : public Link {
   void arrived(Bytes header, Bytes payload, Deliver deliver) {
     sequencer_.arrived(header, payload, deliver);
   }
-  static bool lands_in_place() noexcept { return true; }
+  static Bytes header_to_place(Bytes header, std::size_t /*payload_size*/) noexcept {
+    return Sequencer::is_numbered(header) ? Bytes{} : header;
+  }
 
   void failed(btl::Path& path, std::string_view reason) {
     engine_.lose(peer_, fmt::format("{} over {}: {}", transports_.whereabouts(peer_), path.name(), reason));

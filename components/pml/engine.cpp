@@ -138,7 +138,8 @@ std::byte* Engine::destination_of(Remote& from, Bytes header, std::size_t payloa
   try {
     const auto common = wire::read<wire::Common>(header);
     if (common.type == wire::Type::data) return inbox_.destination(from, wire::read<wire::Data>(header), payload_size);
-    if ((common.flags & (wire::sequenced | wire::model)) != 0 || payload_size == 0) return nullptr;
+    if ((common.flags & wire::model) != 0 || payload_size == 0) return nullptr;
+    if (common.type == wire::Type::continuation || from.announced) return Inbox::eager_destination(from, payload_size);
     if (common.type == wire::Type::opening) return inbox_.on_announced(from, header, payload_size);
     if (common.type == wire::Type::whole) {
       const wire::Opening opening{.envelope = wire::read<wire::Whole>(header).envelope, .size = payload_size};
@@ -174,8 +175,11 @@ void Engine::dispatch(Remote& from, Bytes header, Bytes payload) {
   using wire::Control;
   using wire::read;
   using wire::Type;
-  if (std::exchange(from.announced, false)) return inbox_.on_continuation(from, payload);
-  switch (read<wire::Common>(header).type) {
+  const Type type = read<wire::Common>(header).type;
+  if ((type == Type::whole || type == Type::opening) && std::exchange(from.announced, false)) {
+    return inbox_.on_continuation(from, payload);
+  }
+  switch (type) {
     case Type::opening:
       return inbox_.on_opening(from, header, payload);
     case Type::continuation:

@@ -97,10 +97,7 @@ void Inbox::on_data(Remote& from, const wire::Data& data, Bytes payload) {
 
 std::byte* Inbox::destination(Remote& from, const wire::Data& data, std::size_t size) noexcept {
   const Incoming* message = tickets_.find(data.receiver, from);
-  if (message == nullptr || message->request == nullptr || message->may_take_over) return nullptr;
-  const datatype::Buffer& buffer = message->request->buffer();
-  const bool fits = data.offset <= message->wanted && size <= message->wanted - data.offset;
-  return fits && buffer.contiguous() ? buffer.data() + data.offset : nullptr;
+  return message != nullptr && !message->may_take_over ? place_for(*message, data.offset, size) : nullptr;
 }
 
 void Inbox::on_placed(Remote& from, const wire::Control& placed) {

@@ -66,11 +66,19 @@ void Inbox::on_opening(Remote& from, Bytes header, Bytes payload) {
 
 std::byte* Inbox::on_announced(Remote& from, Bytes opening, std::size_t payload_size) {
   Request* request = admit(from, opening, payload_size);
-  Incoming* const message = from.open = open(from, opening, payload_size, request);
+  from.open = open(from, opening, payload_size, request);
   from.announced = true;
-  if (message == nullptr || message->request == nullptr || message->wanted < payload_size) return nullptr;
-  const datatype::Buffer& buffer = message->request->buffer();
-  return buffer.contiguous() ? buffer.data() : nullptr;
+  return eager_destination(from, payload_size);
+}
+
+std::byte* Inbox::eager_destination(const Remote& from, std::size_t size) noexcept {
+  return from.open != nullptr ? place_for(*from.open, from.open->eager_held, size) : nullptr;
+}
+
+std::byte* Inbox::place_for(const Incoming& message, std::size_t offset, std::size_t size) noexcept {
+  if (message.request == nullptr || offset > message.wanted || size > message.wanted - offset) return nullptr;
+  const datatype::Buffer& buffer = message.request->buffer();
+  return buffer.contiguous() ? buffer.data() + offset : nullptr;
 }
 
 inline Request* Inbox::admit(Remote& from, Bytes header, std::size_t payload_size) {

@@ -73,6 +73,8 @@ class Inbox {
   void on_withdraw(Remote& from, const wire::Control& withdraw);
   /// Matches a message whose first payload is still to be read. Says where that belongs, if it can be read there.
   std::byte* on_announced(Remote& from, Bytes opening, std::size_t payload_size);
+  /// Where the next piece of the open message belongs, if it can be read straight there.
+  static std::byte* eager_destination(const Remote& from, std::size_t size) noexcept;
   /// Where the payload of a Data fragment belongs, if it can be read straight there.
   std::byte* destination(Remote& from, const wire::Data& data, std::size_t size) noexcept;
 
@@ -124,6 +126,7 @@ class Inbox {
     if (buffer.contiguous() && payload.data() == buffer.data() + offset) return;
     datatype::unpack(buffer, offset, payload, message.remote.sharing);
   }
+  static std::byte* place_for(const Incoming& message, std::size_t offset, std::size_t size) noexcept;
   static std::size_t truncate(Request& request, Envelope envelope, std::size_t size);
 
   void charge(Remote& from, std::size_t cost) {

@@ -21,7 +21,9 @@ enum class Traffic : bool {
 ///     struct Shared;  // one for the job, given to the engine's constructor
 ///     Link(Shared&, Engine&, Peer);  // throws Error if nothing reaches the peer
 ///     void arrived(Bytes header, Bytes payload, auto deliver);  // calls deliver(header, payload), in order
-///     bool lands_in_place() const;  // whether headers are the engine's own and payloads need no checking
+///     // The engine's part of a header whose payload may be read straight into a receive's buffer, or else nothing.
+///     // If that fragment is ordered, it is the next such to be delivered, though it may take several tries.
+///     Bytes header_to_place(Bytes header, std::size_t payload_size) const;
 ///     void failed(btl::Path&, std::string_view reason);  // calls Engine::lose() unless the link survives
 class Link {
  public:

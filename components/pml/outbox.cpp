@@ -44,7 +44,12 @@ void Outgoing::completed(bool succeeded) {
     request->mark_failed(remote.failure.value_or(
         MpiError(ErrorClass::other, "the connection to rank {} broke during a send", remote.peer)));
   }
+  release_if_copied();
   outbox.settle(*this);
+}
+
+void Outgoing::release_if_copied() {
+  if (copy.bytes().data() != nullptr && posted == 0 && request != nullptr) std::exchange(request, nullptr)->complete();
 }
 
 void Outbox::admit(Remote& remote, std::size_t credit) noexcept {
@@ -247,10 +252,10 @@ void Outbox::review_change(Remote& remote) noexcept {
 void Outbox::relieve(Remote& remote) {
   for (auto send = remote.queue.rbegin(); send != remote.queue.rend() && !send->relieved; ++send) {
     send->relieved = true;
-    if (send->awaits_answer || send->buffered || send->posted > 0) continue;
+    if (send->awaits_answer || send->buffered) continue;
     send->copy = BlockCache::Block(copies_, send->data.size());
     keep_in(*send, send->copy.bytes());
-    std::exchange(send->request, nullptr)->complete();
+    send->release_if_copied();
   }
 }
 

@@ -40,6 +40,8 @@ struct Outgoing final : Listed<>, btl::Completion {
   void completed(bool succeeded) override;
 
   bool is(wire::Flag flag) const noexcept { return (flags & flag) != 0; }
+  /// Lets the request go if the message has been copied, and no transport still reads the original.
+  void release_if_copied();
 
   Outbox& outbox;
   Remote& remote;
@@ -166,7 +168,7 @@ struct Remote : Listed<> {
   bool refusing = false;  ///< This rank has said the same.
   bool backlogged = false;
   bool hailed = false;
-  bool announced = false;  ///< The next fragment's header has been acted on, and opened `open`.
+  bool announced = false;  ///< The next ordered fragment's header has been acted on, and opened `open`.
 
   List<Outgoing> unfunded;  ///< Waiting for credit; all newer than those in `queue`.
   List<Outgoing> queue;     ///< Waiting for room for their ordered fragments.

@@ -65,11 +65,10 @@ struct Whole {
   matching::Envelope envelope;
 };
 
-/// A Whole with the context and source of the last one that was a `model`. It is never numbered, so it is only for
-/// links that keep the order by themselves.
+/// A Whole with the context and source of the last one that was a `model`.
 struct Brief {
   Type type = Type::brief;
-  std::array<std::uint8_t, 3> zeros{};
+  std::array<std::uint8_t, 3> number{};  ///< Zeros, or the flag `sequenced` and above it the low bits of a sequence.
   std::int32_t tag;
 };
 

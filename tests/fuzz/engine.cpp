@@ -123,6 +123,7 @@ void resequence(Input input) {
   std::set<std::uint32_t> seen;
   for (int fragments = 0; fragments < 32 && !input.empty(); ++fragments) {
     auto common = input.take<wire::Common>();
+    if (common.type == wire::Type::brief) common.type = wire::Type::whole;  // its number lies elsewhere
     common.sequence = next + common.sequence % 8 - 2;
     const Bytes whole = bytes_of(common);
     const Data header(whole.begin(), whole.end() - (input.below(8) == 0 ? 1 : 0));

@@ -57,7 +57,7 @@ class Channel : public Link {
     }
   }
   /// Nothing reaches a user's buffer before it has been checked.
-  static bool lands_in_place() noexcept { return false; }
+  static Bytes header_to_place(Bytes /*header*/, std::size_t /*payload_size*/) noexcept { return {}; }
   void failed(btl::Path& path, std::string_view reason);
 
   /// Sends what waits and runs the timers. Returns how many things happened that the engine may care about.

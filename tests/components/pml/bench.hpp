@@ -102,7 +102,7 @@ class WireLink final : public Link {
   void arrived(Bytes header, Bytes payload, Deliver deliver) {
     deliver(header, payload);
   }
-  static bool lands_in_place() { return true; }
+  static Bytes header_to_place(Bytes header, std::size_t) { return header; }
   void failed(btl::Path&, std::string_view) {}
 
  private:

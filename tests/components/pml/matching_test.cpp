@@ -88,20 +88,21 @@ TEST(Sequencer, RestoresOrderAcrossTheWrap) {
   constexpr std::uint32_t near_the_end = 0xffff'ffff - 20;
   pml::Sequencer sender(near_the_end);
   pml::Sequencer receiver(near_the_end);
-  std::vector<pml::wire::Whole> headers(50);
+  std::vector<std::pair<std::vector<std::byte>, int>> fragments;
   std::vector<int> sent;
-  for (pml::wire::Whole& header : headers) {
-    sent.push_back(header.envelope.tag = static_cast<int>(sent.size()));
-    sender.stamp(reinterpret_cast<std::byte*>(&header));
+  for (int number = 0; number < 50; ++number) {
+    std::vector<std::byte> header(number % 3 == 0 ? sizeof(pml::wire::Whole) : sizeof(pml::wire::Brief));
+    store(header.data(), number % 3 == 0 ? pml::wire::Type::whole : pml::wire::Type::brief);
+    sender.stamp(header.data());
     sender.sent();
+    fragments.emplace_back(header, sent.emplace_back(number));
   }
-  std::shuffle(headers.begin(), headers.end(), std::mt19937(1));
+  std::shuffle(fragments.begin(), fragments.end(), std::mt19937(1));
 
   std::vector<int> delivered;
-  for (const pml::wire::Whole& header : headers) {
-    receiver.arrived(bytes_of(header), {}, [&](Bytes bytes, Bytes) {
-      delivered.push_back(load<pml::wire::Whole>(bytes.data()).envelope.tag);
-    });
+  for (const auto& [header, number] : fragments) {
+    receiver.arrived(header, bytes_of(number),
+                     [&](Bytes, Bytes payload) { delivered.push_back(load<int>(payload.data())); });
   }
   EXPECT_EQ(delivered, sent);
 }

@@ -187,6 +187,47 @@ TEST(Protocol, EagerSendsEndWithoutTheReceiver) {
   }
 }
 
+TEST(Protocol, ABlockedEagerSendEndsOnceTheTransportLetsGoOfItsFirstPiece) {
+  Bench bench({.eager_limit = 1000, .max_payload = 256, .in_place_from = 100});
+  bench.sender.out.capacity = 1;
+  Data out = pattern(1000);
+  Request& send = bench.sender.send(out);
+  outwait(bench.sender);
+  EXPECT_FALSE(send.is_complete());
+  std::exchange(bench.sender.out.in_flight.front().sent, nullptr)->completed(true);
+  ASSERT_TRUE(send.is_complete());
+  finish(send);
+
+  std::ranges::fill(out, std::byte{});
+  Data in(out.size());
+  Request& receive = bench.receiver.receive(in);
+  bench.settle();
+  finish(receive);
+  EXPECT_EQ(in, pattern(1000));
+}
+
+TEST(Protocol, EachEagerPieceHasItsPlaceHoweverOftenItIsTried) {
+  Bench bench;
+  const Data out = pattern(600);
+  Data in(out.size());
+  Request& receive = bench.receiver.receive(in);
+  finish(bench.sender.send(out));
+  std::size_t offset = 0;
+  for (const Wire::Fragment& piece : std::exchange(bench.sender.out.in_flight, {})) {
+    for (int tries = 0; tries < 2; ++tries) {
+      ASSERT_EQ(bench.receiver.engine.destination(0, piece.header, piece.payload.size()), &in[offset]);
+      bench.receiver.engine.arrived(0, bytes_of(wire::Control{{wire::Type::hail}}), {});
+    }
+    EXPECT_FALSE(receive.is_complete());
+    std::ranges::copy(piece.payload, &in[offset]);
+    bench.receiver.engine.arrived(0, piece.header, {&in[offset], piece.payload.size()});
+    offset += piece.payload.size();
+  }
+  ASSERT_TRUE(receive.is_complete());
+  finish(receive);
+  EXPECT_EQ(in, out);
+}
+
 TEST(Protocol, UnexpectedPayloadIsCappedAndCreditComesBack) {
   Bench bench;
   const Data out = pattern(200);
