@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <utility>
 
 #include <weft/fabric/endpoint.hpp>
@@ -21,8 +20,8 @@ Errand::~Errand() { --endpoint_.errands_; }
 
 void Endpoint::start(Receiver& receiver) {
   receiver_ = &receiver;
-  head_.from = job_.rank();
-  std::copy_n(job_.secret().begin(), head_.token.size(), head_.token.begin());
+  token_ = load<Signature>(job_.secret().data());
+  signature_ = token_ ^ static_cast<Signature>(job_.rank());
   links_.resize(static_cast<std::size_t>(job_.size()));
   progress::poll_within(idle_poll_interval);
 }
@@ -53,12 +52,15 @@ progress::Clock::duration Endpoint::prepare_to_sleep() {
 }
 
 Link* Endpoint::admit(Bytes& packet) {
-  if (packet.size() < sizeof(PacketHead)) return nullptr;
-  const auto head = load<PacketHead>(packet.data());
-  if (head.token != head_.token || head.from < 0 || head.from >= std::ssize(links_)) return nullptr;
-  packet = packet.subspan(sizeof head);
-  Link* link = link_to(head.from);
-  if (link != nullptr) link->heard(head.epoch);
+  if (packet.size() < sizeof(Signature)) return nullptr;
+  const Signature signature = load<Signature>(packet.data()) ^ token_;
+  const Signature from = signature & ~has_epoch;
+  const std::size_t head_size = sizeof signature + (from != signature ? sizeof(Epoch) : 0);
+  if (from >= links_.size() || packet.size() < head_size) return nullptr;
+  const Epoch epoch = from != signature ? load<Epoch>(&packet[sizeof signature]) : 0;
+  packet = packet.subspan(head_size);
+  Link* link = link_to(static_cast<Peer>(from));
+  if (link != nullptr) link->heard(epoch);
   return link;
 }
 
@@ -78,7 +80,7 @@ void Endpoint::deliver(Bytes packet) {
 
 Link* Endpoint::link_to(Peer peer) {
   std::unique_ptr<Link>& link = links_[static_cast<std::size_t>(peer)];
-  if (link == nullptr && peer != head_.from) {
+  if (link == nullptr && peer != job_.rank()) {
     const std::vector<std::byte> address = job_.address_of(peer);
     if (!address.empty()) link = make_link(peer, address);
   }

@@ -79,7 +79,8 @@ class Endpoint : public Transport {
   Job& job_;
   std::size_t packet_size_;
   Receiver* receiver_ = nullptr;
-  PacketHead head_{};
+  Signature token_ = 0;
+  Signature signature_ = 0;
 
   std::vector<std::unique_ptr<std::byte[]>> buffers_;
   std::deque<Packet> packets_;

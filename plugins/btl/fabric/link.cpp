@@ -61,7 +61,7 @@ void Link::reset() {
   ++epoch_;
 }
 
-void Link::heard(std::uint32_t epoch) {
+void Link::heard(Epoch epoch) {
   const bool dialled_again = epoch > epoch_;
   if (dialled_again) {
     epoch_ = epoch;
@@ -96,8 +96,9 @@ Packet* Link::open_packet() {
   }
   if (endpoint_.spare_.empty()) endpoint_.add_packets();
   Packet& packet = endpoint_.spare_.front();
-  store(packet.data, PacketHead{endpoint_.head_.token, endpoint_.head_.from, epoch_});
-  packet.size = sizeof(PacketHead);
+  store(packet.data, endpoint_.signature_ ^ (epoch_ != 0 ? has_epoch : 0));
+  store(packet.data + sizeof(Signature), epoch_);
+  packet.size = sizeof(Signature) + (epoch_ != 0 ? sizeof epoch_ : 0);
   return &packet;
 }
 

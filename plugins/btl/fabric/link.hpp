@@ -53,7 +53,7 @@ class Link : public Path, public Listed<> {
   void dispatch(bool another_would_fit);
   std::size_t post_queue();
   void drop_queue();
-  void heard(std::uint32_t epoch);
+  void heard(Epoch epoch);
 
   Endpoint& endpoint_;
   List<Packet> queue_;
@@ -62,7 +62,7 @@ class Link : public Path, public Listed<> {
   Packet* reserved_ = nullptr;
   std::size_t reserved_end_ = 0;
   std::uint64_t last_burst_ = 0;
-  std::uint32_t epoch_ = 0;
+  Epoch epoch_ = 0;
   /// Whether it is on the endpoint's list of links with a queue.
   bool listed_ = false;
   bool down_ = false;

@@ -1,4 +1,5 @@
-// A packet is one message of the fabric library: a PacketHead, then fragments, each behind its FragmentHead.
+// A packet is one message of the fabric library: a Signature, an Epoch unless that is 0, and then fragments, each
+// behind its FragmentHead. The heads are short so that a small message stays within one cache line.
 #pragma once
 
 #include <array>
@@ -11,13 +12,13 @@
 
 namespace weft::btl::fabric {
 
-struct PacketHead {
-  /// Part of the job's secret. The libraries take messages from anyone, such as a job that had this address before.
-  std::array<std::byte, 8> token;
-  Peer from;
-  /// Counts the resets of the path, at either end. A library need not tell one end that the other has hung up.
-  std::uint32_t epoch;
-};
+/// The sender's rank and `has_epoch`, xored with part of the job's secret. The libraries take messages from anyone,
+/// such as a job that had this address before, but a stranger's signature comes out as no rank.
+using Signature = std::uint64_t;
+inline constexpr Signature has_epoch = Signature{1} << 32;
+
+/// Counts the resets of a path, at either end. A library need not tell one end that the other has hung up.
+using Epoch = std::uint32_t;
 
 struct FragmentHead {
   std::uint32_t header_size : 8;
@@ -26,7 +27,8 @@ struct FragmentHead {
 
 inline constexpr std::size_t largest_payload = 8_MiB;
 /// What a packet needs beside the payload of its only fragment.
-inline constexpr std::size_t packet_overhead = sizeof(PacketHead) + sizeof(FragmentHead) + max_header_size;
+inline constexpr std::size_t packet_overhead =
+    sizeof(Signature) + sizeof(Epoch) + sizeof(FragmentHead) + max_header_size;
 
 struct Fragment {
   Bytes header;

@@ -195,10 +195,13 @@ TEST_F(Packets, OneWithNoRoomForAnotherSuchFragmentDoesNotWait) {
 
 TEST_F(Packets, FromOutsideTheJobAreDropped) {
   link.send(Start::copy, 24, 8);
-  wire.assign(3, std::vector(wire.at(0)));
-  wire[0][0] ^= std::byte{1};
-  store(&wire[1][offsetof(PacketHead, from)], Peer{3});
-  wire[2].resize(sizeof(PacketHead) - 1);
+  wire.assign(4, std::vector(wire.at(0)));
+  wire[0][sizeof(Signature) - 1] ^= std::byte{1};
+  const auto signature = load<Signature>(wire[1].data());
+  store(wire[1].data(), signature ^ 3);  // the job has no such rank
+  wire[2].resize(sizeof(Signature) - 1);
+  store(wire[3].data(), signature ^ has_epoch);
+  wire[3].resize(sizeof(Signature) + 1);
   link.to.poll();
   EXPECT_TRUE(link.to.delivered.empty());
   EXPECT_TRUE(link.to.failures.empty());
