@@ -107,6 +107,10 @@ void Path::release_held() {
   if (state_ == State::up) write();
 }
 
+void Path::relieve(Clock::time_point now) {
+  if (now - stalled_since_ >= stall_limit) outbox_.copy_loans(traits.eager_limit);
+}
+
 /// Returns whether anything was written, or went wrong.
 std::size_t Path::write() {
   const std::size_t before = outbox_.size();
@@ -114,6 +118,7 @@ std::size_t Path::write() {
     fail("cannot send: " + errno_text());
     return 1;
   }
+  if (!drained() && (state_ == State::up || outbox_.size() < before)) stalled_since_ = Clock::now();
   if (const State next = drained() ? State::up : State::blocked; next != state_) {
     enter(next);
     watch();
@@ -161,7 +166,8 @@ void Path::watch() {
 
 void Path::enter(State state) noexcept {
   hub_.dialling = hub_.dialling + (state == State::dialling) - (state_ == State::dialling);
-  hub_.blocked = hub_.blocked + (state == State::blocked) - (state_ == State::blocked);
+  if (state_ == State::blocked) std::erase(hub_.blocked, this);
+  if (state == State::blocked) hub_.blocked.push_back(this);
   state_ = state;
   if (state == State::dialling || state == State::blocked) progress::poll_within();
 }

@@ -14,6 +14,8 @@ namespace weft::tcp {
 
 class Path;
 
+inline constexpr progress::Clock::duration stall_limit = std::chrono::milliseconds(1);
+
 /// What the paths of one transport share.
 struct Hub {
   /// Signals completions and reports failures. Only from poll().
@@ -31,8 +33,8 @@ struct Hub {
   std::vector<Ended> ended;
   std::vector<Path*> broken;
   std::size_t dialling = 0;
-  std::size_t blocked = 0;  ///< Paths with output that the socket did not take.
-  std::uint64_t round = 0;  ///< Counts polls and flushes. The sends within one round are a burst.
+  std::vector<Path*> blocked;  ///< Paths with output that the socket did not take.
+  std::uint64_t round = 0;     ///< Counts polls and flushes. The sends within one round are a burst.
   bool polling = false;
 
   /// The path that was read last, and how many times running.
@@ -57,6 +59,10 @@ class Path final : public btl::Path, Watcher {
   /// Reads, and writes if it was blocked, without being told that it can.
   std::size_t poll();
   void release_held();
+  /// Whether it is blocked with a payload that may be an eager send's, which must not wait for the peer.
+  bool holds_up_a_send() const noexcept { return outbox_.has_loans(traits.eager_limit); }
+  /// Copies such payloads once the socket has taken nothing for `stall_limit`.
+  void relieve(progress::Clock::time_point now);
   void report_failure();
   /// Puts the connection into the epoll set or takes it out, as its state and the hub's `hot` require.
   void watch();
@@ -100,6 +106,7 @@ class Path final : public btl::Path, Watcher {
   Socket socket_;
   std::uint64_t round_of_last_write_ = 0;
   progress::Clock::time_point last_write_;
+  progress::Clock::time_point stalled_since_;
   Outbox outbox_;
   Inbox inbox_;
 

@@ -42,6 +42,21 @@ void Outbox::lend(Bytes payload) {
   lent_ += payload.size();
 }
 
+bool Outbox::has_loans(std::size_t largest) const noexcept {
+  return std::ranges::any_of(loans_, [largest](const Loan& loan) { return loan.is_awaited(largest); });
+}
+
+void Outbox::copy_loans(std::size_t largest) {
+  for (Loan& loan : loans_) {
+    if (!loan.is_awaited(largest)) continue;
+    loan.copy = buffers_.take(loan.rest.size());
+    copy_bytes(loan.copy.bytes().data(), loan.rest.data(), loan.rest.size());
+    loan.rest = loan.copy.bytes();
+    end(loan, true);
+    loan.completion = nullptr;
+  }
+}
+
 bool Outbox::write(int socket) {
   while (size() > 0) {
     constexpr std::size_t max_loans = 32;
@@ -105,7 +120,7 @@ Inbox::Status Inbox::read(int socket, btl::Receiver& receiver) {
 
 Inbox::Status Inbox::read_frames(int socket, btl::Receiver& receiver) {
   const WritableBytes staging = buffers_.staging();
-  const std::size_t wanted = after_bulk_ ? glance : staging.size() - head_size_;
+  const std::size_t wanted = glances_left_ > 0 ? glance : staging.size() - head_size_;
   const ssize_t count = receive(socket, &staging[head_size_], wanted);
   if (count <= 0) return status_of_empty_read(count);
   const std::size_t kept = std::exchange(head_size_, 0);
@@ -116,7 +131,7 @@ Inbox::Status Inbox::read_frames(int socket, btl::Receiver& receiver) {
 Inbox::Status Inbox::read_payload(int socket, btl::Receiver& receiver) {
   const WritableBytes staging = buffers_.staging();
   const std::size_t missing = payload_.size() - filled_;
-  const std::size_t beyond = after_bulk_ ? glance : staging.size();
+  const std::size_t beyond = glances_left_ > 0 ? glance : staging.size();
   std::array pieces{iovec{&payload_[filled_], missing}, iovec{staging.data(), beyond}};
   const ssize_t count = receive_pieces(socket, pieces);
   if (count <= 0) return status_of_empty_read(count);
@@ -140,7 +155,7 @@ Inbox::Status Inbox::parse(Bytes bytes, bool filled, btl::Receiver& receiver) {
     const auto prefix = load<Prefix>(bytes.data());
     if (!prefix.sound()) return Status::damaged;
     if (bytes.size() < prefix.head_size()) break;
-    after_bulk_ = prefix.payload_size() >= bulk_size;
+    glances_left_ = prefix.payload_size() >= bulk_size ? bulk_memory : std::max(glances_left_ - 1, 0);
     if (bytes.size() < prefix.head_size() + prefix.payload_size()) {
       await_payload(prefix, bytes, receiver);
       return epoch == epoch_ ? status : Status::some;

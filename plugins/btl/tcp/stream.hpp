@@ -83,6 +83,11 @@ class Outbox {
   /// Has the last payload that was lent, which is still unwritten, signal `completion`.
   void signal_last(btl::Completion& completion) noexcept { loans_.back().completion = &completion; }
 
+  /// Whether copy_loans() has anything to do.
+  bool has_loans(std::size_t largest) const noexcept;
+  /// Copies what is unwritten of the lent payloads of up to `largest` bytes, and gives them back.
+  void copy_loans(std::size_t largest);
+
   /// Writes as much as the socket takes. False on an error, which is left in errno.
   bool write(int socket);
   void abandon();
@@ -92,6 +97,9 @@ class Outbox {
     std::size_t position;  // in the block
     Bytes rest;
     btl::Completion* completion = nullptr;
+    BlockCache::Block copy{};
+
+    bool is_awaited(std::size_t largest) const noexcept { return completion != nullptr && rest.size() <= largest; }
   };
 
   void advance(std::size_t count);
@@ -130,6 +138,8 @@ class Inbox {
   /// one, the second system call would cost more than the copy that it saves.
   static constexpr std::size_t bulk_size = 96_KiB;
   static constexpr std::size_t glance = 512;
+  /// For how many frames that holds, since a short last piece or an answer may come in between.
+  static constexpr std::uint8_t bulk_memory = 3;
 
   Status read_frames(int socket, btl::Receiver& receiver);
   Status read_payload(int socket, btl::Receiver& receiver);
@@ -140,7 +150,7 @@ class Inbox {
   Buffers& buffers_;
   btl::Peer peer_;
   std::uint32_t epoch_ = 0;  // counts abandon()
-  bool after_bulk_ = false;
+  std::uint8_t glances_left_ = 0;
   // The frame that has arrived in part.
   std::size_t head_size_ = 0;
   WritableBytes payload_;

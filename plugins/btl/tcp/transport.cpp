@@ -47,7 +47,7 @@ class Transport final : public btl::Transport {
     return paths;
   }
 
-  bool drained() const override { return hub_.holding.empty() && hub_.blocked == 0; }
+  bool drained() const override { return hub_.holding.empty() && hub_.blocked.empty(); }
 
   std::size_t poll() override {
     const bool epoll_is_due = should_ask_epoll();
@@ -68,7 +68,8 @@ class Transport final : public btl::Transport {
     sleeping_ = true;
     hub_.streak = 0;
     set_hot(nullptr);
-    return hub_.has_news() || !hub_.holding.empty() ? Clock::duration::zero() : forever;
+    if (hub_.has_news() || !hub_.holding.empty()) return Clock::duration::zero();
+    return std::ranges::any_of(hub_.blocked, &Path::holds_up_a_send) ? stall_limit : forever;
   }
 
   void woke() override { sleeping_ = false; }
@@ -83,12 +84,18 @@ class Transport final : public btl::Transport {
     hub_.polling = true;
     if (hub_.hot != nullptr) events += hub_.hot->poll();
     if (epoll_is_due) events += hub_.poller.dispatch();
+    if (!hub_.blocked.empty()) relieve_blocked();
     if (hub_.has_news()) events += hub_.notify();
     hub_.polling = false;
     flush();
     if (events > 0) set_hot(hub_.streak >= hot_streak && !sleeping_ ? hub_.latest : nullptr);
-    if (hub_.dialling + hub_.blocked > 0 || hub_.has_news()) progress::poll_within();
+    if (hub_.dialling > 0 || !hub_.blocked.empty() || hub_.has_news()) progress::poll_within();
     return events;
+  }
+
+  void relieve_blocked() const {
+    const Clock::time_point now = Clock::now();
+    for (Path* path : hub_.blocked) path->relieve(now);
   }
 
   bool has_work() const noexcept { return hub_.hot != nullptr || !hub_.holding.empty() || hub_.has_news(); }

@@ -62,6 +62,27 @@ static void bulk_arrives_unattended(void) {
   }
 }
 
+/* Rank 1 is stopped, helper thread and all, while rank 0 sends it more than the sockets take. */
+static void eager_sends_end_without_their_receiver(void) {
+  enum { MESSAGES = 90 };
+  int receiver = getpid();
+  MPI_Bcast(&receiver, 1, MPI_INT, 1, WORLD);
+  int* data = blank(EAGER);
+  if (rank == 0) {
+    kill(receiver, SIGSTOP);
+    for (int i = 0; i < MESSAGES; i++) {
+      for (int k = 0; k < EAGER; k++) data[k] = i + k;
+      MPI_Send(data, EAGER, MPI_INT, 1, 1, WORLD);
+    }
+    data[EAGER - 1] = BLANK;
+    kill(receiver, SIGCONT);
+  }
+  for (int i = 0; rank == 1 && i < MESSAGES; i++) {
+    MPI_Recv(data, EAGER, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
+    REQUIRE(is_numbered(data, EAGER, i));
+  }
+}
+
 /* Rank 0 sends once rank 1 has posted these receives. Returns what MPI_Waitall did. */
 static int stream_into(int* const* buffers, int messages, int n, MPI_Datatype type, int count) {
   MPI_Request* requests = allocate(messages * sizeof *requests);
@@ -100,13 +121,10 @@ static void bulk_keeps_out_of_the_gaps_of_a_datatype(void) {
 
 int main(int argc, char** argv) {
   static const struct Case cases[] = {
-      CASE(first_sends_leave_unattended, 3),
-      CASE(a_burst_leaves_unattended, 3),
-      CASE(more_than_the_socket_takes_leaves_unattended, 3),
-      CASE(bulk_arrives_unattended, 2),
-      CASE(bulk_arrives_intact, 2),
-      CASE(bulk_keeps_within_a_short_buffer, 2),
-      CASE(bulk_keeps_out_of_the_gaps_of_a_datatype, 2),
+      CASE(first_sends_leave_unattended, 3),     CASE(eager_sends_end_without_their_receiver, 2),
+      CASE(a_burst_leaves_unattended, 3),        CASE(more_than_the_socket_takes_leaves_unattended, 3),
+      CASE(bulk_arrives_unattended, 2),          CASE(bulk_arrives_intact, 2),
+      CASE(bulk_keeps_within_a_short_buffer, 2), CASE(bulk_keeps_out_of_the_gaps_of_a_datatype, 2),
   };
   return RUN_CASES(cases);
 }
