@@ -51,8 +51,9 @@ void forge(Subject& channel, Input& input, Sequence first, Deliver deliver) {
   std::vector<std::byte> header = input.bytes(sizeof frame + input.below(24));
   const std::vector<std::byte> payload = input.bytes(input.below(160));
   frame.header_size = static_cast<std::uint8_t>(header.size());
-  frame.checksum = checksum_of(frame, checksum_of_content(Bytes(header).subspan(sizeof frame), payload));
+  frame.payload_checksum = crc32c(payload);
   store(header.data(), frame);
+  store(header.data(), checksum_of(header, payload.size()));
 
   const bool damaged = input.below(8) == 0;
   if (damaged) header[input.below(header.size())] ^= std::byte{1} << input.below(8);

@@ -22,11 +22,22 @@ void Record::completed(bool /*succeeded*/) {
   channel.release(*this);
 }
 
+// A payload is checked where it lands, and one that fails is overwritten by its next copy. That needs the copies to
+// come one after another, or a late one could write to a buffer whose receive has ended.
+Bytes Channel::header_to_place(Bytes header, std::size_t payload_size) const noexcept {
+  if (rails_.size() > 1 || !rails_.front().path->traits.ordered || given_up_) return {};
+  const std::optional<Frame> frame = verify(header, payload_size);
+  if (!frame || frame->kind != Kind::record) return {};
+  const bool is_loose = (frame->flags & Frame::loose) != 0;
+  const bool is_due = is_loose ? intake_.is_new(frame->sequence) : frame->sequence == intake_.next();
+  return is_due ? header.subspan(sizeof(Frame)) : Bytes{};
+}
+
 /// Checks a fragment and acts on all that is dr's in it. Returns its frame if it brings a record that is new.
 std::optional<Frame> Channel::admit(Bytes header, Bytes payload) {
   if (given_up_) return std::nullopt;
-  const std::optional<Frame> frame = verify(header, payload);
-  if (!frame || frame->kind > Kind::echo ||
+  const std::optional<Frame> frame = verify(header, payload.size());
+  if (!frame || frame->payload_checksum != crc32c(payload) || frame->kind > Kind::echo ||
       (frame->kind == Kind::part && header.size() < sizeof(Frame) + sizeof(Part))) {
     ++repairs_.damaged;
     return std::nullopt;

@@ -19,6 +19,8 @@ Channel::Channel(Stores& stores, const std::vector<std::vector<btl::Path*>>& pat
       if (rails_.size() < max_rails) rails_.emplace_back(*path, level);
     }
   }
+  // The unordered paths are the fabrics, whose libraries may keep a payload until the peer has polled.
+  takes_loans_ = std::ranges::all_of(rails_, [](const Rail& rail) { return rail.path->traits.ordered; });
   const btl::Traits& best = rails_.front().path->traits;
   traits_ = {.eager_limit = best.eager_limit,
              .max_payload =
@@ -38,6 +40,10 @@ std::string Channel::route() const {
     names += rails_[i].path->name();
   }
   return names;
+}
+
+void Channel::hang_up() {
+  for (const Rail& rail : rails_) rail.path->reset();
 }
 
 void Channel::failed(btl::Path& path, std::string_view reason) {
@@ -112,7 +118,7 @@ void Channel::give_up() {
     tried += fmt::format("{}{} ({})", tried.empty() ? "" : ", ", rail.path->name(), rail.trouble);
   gave_up(tried);
   queue_.clear();
-  for (const Rail& rail : rails_) rail.path->reset();
+  hang_up();
   while (!window_.empty()) retire_oldest();
 }
 

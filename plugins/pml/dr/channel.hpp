@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <optional>
 #include <string>
@@ -41,6 +42,7 @@ class Channel : public Link {
   void commit(Traffic traffic, const btl::Room& room) final;
   btl::Outcome send(Traffic traffic, WritableBytes header, Bytes payload, btl::Completion& sent) final;
   std::string route() const final;
+  void hang_up() final;
   bool drained() const final { return window_.empty() && held_ == 0; }
 
   template <class Deliver>
@@ -56,8 +58,7 @@ class Channel : public Link {
       intake_.take(frame->sequence, loose, header.first(header.size() - sizeof(Part)), *whole, deliver);
     }
   }
-  /// Nothing reaches a user's buffer before it has been checked.
-  static Bytes header_to_place(Bytes /*header*/, std::size_t /*payload_size*/) noexcept { return {}; }
+  Bytes header_to_place(Bytes header, std::size_t payload_size) const noexcept;
   void failed(btl::Path& path, std::string_view reason);
 
   /// Sends what waits and runs the timers. Returns how many things happened that the engine may care about.
@@ -95,18 +96,22 @@ class Channel : public Link {
     bool is_complete;  // nothing beyond the bitmap has arrived
   };
 
+  /// Where a header is put together. Reading it back from shared memory for its checksum would stall.
+  using Header = std::array<std::byte, btl::max_header_size>;
+
   static Part part_of(Bytes header) noexcept { return load<Part>(header.last(sizeof(Part)).data()); }
 
   // sending.cpp
   bool has_room() const noexcept;
   Record& make_record(Traffic traffic, BlockCache::Block storage, std::size_t header_size, Bytes payload);
   void launch(Record& record);
+  void keep_copy(Record& record);
   std::size_t end_loans();
   std::size_t transmit_queue();
   bool transmit(Record& record);
   bool transmit_on(Rail& rail, Record& record);
   bool signal(Rail& rail, Frame::Kind kind, Sequence serial);
-  void seal(std::byte* header, Frame frame, const Rail& rail, std::uint32_t content_checksum);
+  Bytes seal(Header& header, Frame frame, const Rail& rail, std::size_t payload_size) const noexcept;
   bool accepted(Rail& rail, btl::Outcome outcome);
 
   // acknowledging.cpp
@@ -131,6 +136,7 @@ class Channel : public Link {
   Clock::duration timeout_;
   std::optional<Time> all_down_since_;
   bool given_up_ = false;
+  bool takes_loans_;  // every transport gives a payload back without the peer's help
   Time deadline_ = Time::max();
 
   std::deque<Record*> window_;  // from the oldest unacknowledged record on

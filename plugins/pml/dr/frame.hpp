@@ -32,8 +32,9 @@ struct Frame {
     urgent = 2,  ///< The sender waits for the acknowledgement.
   };
 
-  /// CRC32C of the rest of the header, the payload, and then the fields below.
+  /// CRC32C of the payload's size and the rest of the header, which can so be trusted before the payload has come.
   std::uint32_t checksum;
+  std::uint32_t payload_checksum;
   Sequence sequence;
   /// Every record before this one has arrived, and so has each of the next 32 whose bit is set in `selective`.
   Sequence acknowledged;
@@ -49,31 +50,20 @@ struct Part {
   std::uint32_t total;
 };
 
-inline std::uint32_t crc32c(Bytes bytes, std::uint32_t state) noexcept {
+inline std::uint32_t crc32c(Bytes bytes, std::uint32_t state = ~std::uint32_t{0}) noexcept {
   auto* data = reinterpret_cast<unsigned char*>(const_cast<std::byte*>(bytes.data()));
   return bytes.empty() ? state : crc32_iscsi(data, static_cast<int>(bytes.size()), state);
 }
 
-/// The part of a checksum that stays the same when a record is sent again.
-inline std::uint32_t checksum_of_content(Bytes inner_header, Bytes payload) noexcept {
-  constexpr std::uint32_t start = ~std::uint32_t{0};
-  // A call costs as much as a kilobyte, and small fragments mostly lie in one piece.
-  if (inner_header.data() + inner_header.size() == payload.data()) {
-    return crc32c({inner_header.data(), inner_header.size() + payload.size()}, start);
-  }
-  return crc32c(payload, crc32c(inner_header, start));
+inline std::uint32_t checksum_of(Bytes header, std::size_t payload_size) noexcept {
+  return crc32c(header.subspan(sizeof Frame::checksum), ~static_cast<std::uint32_t>(payload_size));
 }
 
-inline std::uint32_t checksum_of(const Frame& frame, std::uint32_t content) noexcept {
-  return crc32c(bytes_of(frame).subspan(sizeof frame.checksum), content);
-}
-
-/// The frame of a fragment that is as its sender made it; nothing for a damaged one.
-inline std::optional<Frame> verify(Bytes header, Bytes payload) noexcept {
-  if (header.size() < sizeof(Frame) || payload.size() > max_record_size) return std::nullopt;
+/// The frame of a header that is as its sender made it; nothing for a damaged one.
+inline std::optional<Frame> verify(Bytes header, std::size_t payload_size) noexcept {
+  if (header.size() < sizeof(Frame) || payload_size > max_record_size) return std::nullopt;
   const auto frame = load<Frame>(header.data());
-  const std::uint32_t content = checksum_of_content(header.subspan(sizeof frame), payload);
-  if (frame.checksum != checksum_of(frame, content) || frame.header_size != header.size()) return std::nullopt;
+  if (frame.header_size != header.size() || frame.checksum != checksum_of(header, payload_size)) return std::nullopt;
   return frame;
 }
 

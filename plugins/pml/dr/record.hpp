@@ -29,7 +29,7 @@ struct Record final : Listed<>, Listed<Loan>, btl::Completion {
   Bytes payload;
   btl::Completion* user = nullptr;
   Sequence sequence = 0;
-  std::uint32_t content_checksum = 0;
+  std::uint32_t payload_checksum = 0;
   std::uint8_t flags = 0;
 
   Rail* rail = nullptr;  ///< Where it was last sent, or is being sent; null while it waits for one.

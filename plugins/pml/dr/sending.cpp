@@ -1,6 +1,5 @@
 // How a channel makes records of the engine's fragments, and puts them and its own signals on the rails.
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include <weft/core/copy.hpp>
@@ -24,11 +23,16 @@ void Channel::commit(Traffic traffic, const btl::Room& room) {
 }
 
 // Bulk data stays in the user's buffer until it is acknowledged. An eager send must not wait for that, so its payload
-// is only on loan, until end_loans() has copied it.
+// is copied: by end_loans() once it has left, or else at once.
 Outcome Channel::send(Traffic traffic, WritableBytes header, Bytes payload, btl::Completion& sent) {
   if (!has_room()) return Outcome::retry;
   Record& record = make_record(traffic, {stores_.blocks, header.size()}, header.size(), payload);
   copy_bytes(record.storage.bytes().data(), header.data(), header.size());
+  if (traffic == Traffic::ordered && !takes_loans_) {
+    keep_copy(record);
+    launch(record);
+    return Outcome::done;
+  }
   record.user = &sent;
   if (traffic == Traffic::ordered) {
     record.on_loan = true;
@@ -38,6 +42,12 @@ Outcome Channel::send(Traffic traffic, WritableBytes header, Bytes payload, btl:
   }
   launch(record);
   return Outcome::posted;
+}
+
+void Channel::keep_copy(Record& record) {
+  record.copy = BlockCache::Block(stores_.blocks, record.payload.size());
+  copy_bytes(record.copy.bytes().data(), record.payload.data(), record.payload.size());
+  record.payload = record.copy.bytes();
 }
 
 /// Copies eager payloads while they are in flight, and gives their buffers back. A poll copies only the newest few,
@@ -50,9 +60,7 @@ std::size_t Channel::end_loans() {
     Record& record = *loan;
     loans_.erase(loan);
     record.on_loan = false;
-    record.copy = BlockCache::Block(stores_.blocks, record.payload.size());
-    copy_bytes(record.copy.bytes().data(), record.payload.data(), record.payload.size());
-    record.payload = record.copy.bytes();
+    keep_copy(record);
     copied += record.payload.size();
     std::exchange(record.user, nullptr)->completed(true);
   }
@@ -74,7 +82,7 @@ Record& Channel::make_record(Traffic traffic, BlockCache::Block storage, std::si
 
 void Channel::launch(Record& record) {
   record.sequence = next_out_++;
-  record.content_checksum = checksum_of_content(record.header, record.payload);
+  record.payload_checksum = crc32c(record.payload);
   window_.push_back(&record);
   window_size_ += record.payload.size();
   record.queued = !transmit(record);
@@ -108,17 +116,19 @@ bool Channel::transmit(Record& record) {
 /// Sends the record or its next part, and returns whether that was the end of it.
 bool Channel::transmit_on(Rail& rail, Record& record) {
   btl::Path& path = *rail.path;
-  Frame frame{.sequence = record.sequence, .kind = Kind::record, .flags = record.flags};
+  Frame frame{.payload_checksum = record.payload_checksum,
+              .sequence = record.sequence,
+              .kind = Kind::record,
+              .flags = record.flags};
   frame.header_size = static_cast<std::uint8_t>(sizeof frame + record.header.size());
+  Header header;
+  copy_bytes(&header[sizeof frame], record.header.data(), record.header.size());
   const Bytes rest = record.payload.subspan(record.sent);
   std::size_t taken = rest.size();
 
   const bool suits_send = rest.size() >= path.traits.in_place_from && rest.size() <= path.traits.max_payload;
   if (suits_send && record.sent == 0 && record.holder == nullptr) {
-    std::array<std::byte, btl::max_header_size> header;
-    copy_bytes(header.data() + sizeof frame, record.header.data(), record.header.size());
-    seal(header.data(), frame, rail, record.content_checksum);
-    const Outcome outcome = path.send({header.data(), frame.header_size}, rest, record);
+    const Outcome outcome = path.send(seal(header, frame, rail, taken), rest, record);
     if (!accepted(rail, outcome)) return false;
     if (outcome == Outcome::posted) ++(record.holder = &rail)->holds;
   } else {
@@ -130,17 +140,14 @@ bool Channel::transmit_on(Rail& rail, Record& record) {
     }
     if (!accepted(rail, room.outcome)) return false;
     taken = room.payload.size();
-    const WritableBytes inner{room.header + sizeof frame, frame.header_size - sizeof frame};
-    copy_bytes(inner.data(), record.header.data(), record.header.size());
     datatype::copy_run(room.payload.data(), rest.data(), taken,
                        path.traits.shared_memory ? datatype::Sharing::other_core : datatype::Sharing::this_core);
-    std::uint32_t content_checksum = record.content_checksum;
     if (frame.kind == Kind::part) {
-      store(inner.data() + record.header.size(),
+      store(&header[frame.header_size - sizeof(Part)],
             Part{static_cast<std::uint32_t>(record.sent), static_cast<std::uint32_t>(record.payload.size())});
-      content_checksum = checksum_of_content(inner, rest.first(taken));
+      frame.payload_checksum = crc32c(rest.first(taken));
     }
-    seal(room.header, frame, rail, content_checksum);
+    copy_bytes(room.header, seal(header, frame, rail, taken).data(), frame.header_size);
     path.commit();
   }
 
@@ -161,19 +168,24 @@ bool Channel::signal(Rail& rail, Kind kind, Sequence serial) {
   if (!accepted(rail, room.outcome)) return false;
   const Bytes payload = wanted.first(room.payload.size());
   copy_bytes(room.payload.data(), payload.data(), payload.size());
-  seal(room.header, {.sequence = serial, .kind = kind, .header_size = sizeof(Frame)}, rail,
-       checksum_of_content({}, payload));
+  const Frame frame{
+      .payload_checksum = crc32c(payload), .sequence = serial, .kind = kind, .header_size = sizeof(Frame)};
+  Header header;
+  copy_bytes(room.header, seal(header, frame, rail, payload.size()).data(), sizeof frame);
   rail.path->commit();
   if (kind != Kind::probe) debt_ = {};
   return true;
 }
 
-void Channel::seal(std::byte* header, Frame frame, const Rail& rail, std::uint32_t content_checksum) {
+/// Completes the frame, puts it at the start of a header that has the rest already, and returns the whole.
+Bytes Channel::seal(Header& header, Frame frame, const Rail& rail, std::size_t payload_size) const noexcept {
   frame.acknowledged = intake_.next();
   frame.selective = intake_.selective();
   frame.rail = static_cast<std::uint8_t>(&rail - rails_.data());
-  frame.checksum = checksum_of(frame, content_checksum);
-  store(header, frame);
+  store(header.data(), frame);
+  const Bytes sealed{header.data(), frame.header_size};
+  store(header.data(), checksum_of(sealed, payload_size));
+  return sealed;
 }
 
 bool Channel::accepted(Rail& rail, Outcome outcome) {

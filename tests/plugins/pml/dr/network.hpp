@@ -158,6 +158,7 @@ class Station final : public Channel {
     for (Cable* cable : cables) {
       if (cable->poll_sender()) failed(*cable, "reset");
       cable->opposite->poll_receiver([&](Bytes header, Bytes payload) {
+        if (const Bytes inner = header_to_place(header, payload.size()); !inner.empty()) place(other, inner, payload);
         arrived(header, payload, [&](Bytes inner, Bytes data) { check(other, inner, data); });
       });
     }
@@ -183,6 +184,7 @@ class Station final : public Channel {
   std::vector<Message> script;
   Time away_until{};
   std::string fault;  ///< The first promise that was broken.
+  std::size_t placed = 0;
   std::string given_up_after;
   std::vector<std::pair<Time, bool>> rail_changes;
 
@@ -215,11 +217,26 @@ class Station final : public Channel {
     return true;
   }
 
+  bool require(bool holds, const char* promise) {
+    if (!holds && fault.empty()) fault = promise;
+    return holds;
+  }
+
+  /// The engine would let this payload, damaged or not, be written to a receive's buffer.
+  void place(const Station& other, Bytes header, Bytes payload) {
+    const std::uint32_t number = header.size() == 4 ? load<std::uint32_t>(header.data()) : ~0U;
+    if (!require(number < other.script.size(), "placed by an intact header")) return;
+    seen_.resize(other.script.size());
+    require(payload.size() == other.script[number].payload.size() && !seen_[number], "placed only where it is missing");
+    for (std::uint32_t earlier = next_ordered_; earlier < number; ++earlier) {
+      const bool is_loose =
+          other.script[number].traffic == Traffic::loose || other.script[earlier].traffic == Traffic::loose;
+      require(is_loose || seen_[earlier], "placed in order");
+    }
+    ++placed;
+  }
+
   void check(const Station& other, Bytes header, Bytes payload) {
-    const auto require = [this](bool holds, const char* promise) {
-      if (!holds && fault.empty()) fault = promise;
-      return holds;
-    };
     if (!require(header.size() == 4 && load<std::uint32_t>(header.data()) < other.script.size(), "intact")) return;
     const auto number = load<std::uint32_t>(header.data());
     const Message& message = other.script[number];

@@ -53,9 +53,9 @@ TEST(Simulation, DamageThatTheChecksumMissedWouldShow) {
   network.a->cables[0]->tamper = [](Cable::Packet& packet) {
     packet.payload[5] ^= std::byte{1};
     auto frame = load<Frame>(packet.header.data());
-    frame.checksum =
-        checksum_of(frame, checksum_of_content(Bytes(packet.header).subspan(sizeof frame), packet.payload));
+    frame.payload_checksum = crc32c(packet.payload);
     store(packet.header.data(), frame);
+    store(packet.header.data(), checksum_of(packet.header, packet.payload.size()));
   };
   EXPECT_EQ(network.run(), "intact");
 }
@@ -93,6 +93,24 @@ TEST(Simulation, AnEagerSendEndsWithoutItsReceiverAndCanStillBeRepaired) {
   EXPECT_GT(network.a->repairs().resent, 0U);
 }
 
+TEST(Simulation, AnEagerSendDoesNotWaitForAFabricToLetGo) {
+  Network network(1, {.traits = {.in_place_from = 512, .ordered = false}});
+  network.a->add(Traffic::ordered, true, 60'000);
+  network.cut(0, 0s, 100ms);
+  network.run_until(100us, [&] { return network.a->has_its_buffers_back(); });
+  EXPECT_TRUE(network.a->has_its_buffers_back());
+  EXPECT_EQ(network.run(), "");
+}
+
+TEST(Simulation, PayloadsLandInPlaceOnlyOverASingleRail) {
+  for (const std::size_t rails : {1, 2}) {
+    Network network(1, {.rails_by_level = {rails}});
+    add_bulk(*network.a, 20);
+    EXPECT_EQ(network.run(), "");
+    EXPECT_EQ(network.b->placed, rails == 1 ? 20U : 0U);
+  }
+}
+
 TEST(Simulation, ALateReceiverIsNotTakenForDead) {
   Network network(1, {});
   add_bulk(*network.a, 20);
@@ -103,8 +121,8 @@ TEST(Simulation, ALateReceiverIsNotTakenForDead) {
 
 TEST(Frames, OneOfNoKnownKindIsDamageThoughItsChecksumFits) {
   Network network(1, {.rails_by_level = {1}});
-  Frame frame{.kind = static_cast<Frame::Kind>(5), .header_size = sizeof(Frame)};
-  frame.checksum = checksum_of(frame, checksum_of_content({}, {}));
+  Frame frame{.payload_checksum = crc32c({}), .kind = static_cast<Frame::Kind>(5), .header_size = sizeof(Frame)};
+  frame.checksum = checksum_of(bytes_of(frame), 0);
   network.a->Channel::arrived(bytes_of(frame), {}, [](Bytes, Bytes) { ADD_FAILURE() << "it was delivered"; });
   EXPECT_EQ(network.a->repairs().damaged, 1);
 }
