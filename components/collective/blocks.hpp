@@ -21,7 +21,7 @@ inline Buffer slice(const Buffer& buffer, std::size_t offset, std::size_t count)
 }
 
 /// How many elements fit in `size` packed bytes, but at least one.
-inline std::size_t elements_in(std::size_t size, const datatype::Datatype& type) noexcept {
+inline std::size_t count_fitting(std::size_t size, const datatype::Datatype& type) noexcept {
   return std::max<std::size_t>(size / std::max<std::size_t>(type.size(), 1), 1);
 }
 

@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include <weft/core/pool.hpp>
+#include <weft/core/pooled.hpp>
 #include <weft/datatype/buffer.hpp>
 #include <weft/datatype/layout.hpp>
 #include <weft/datatype/run_list.hpp>
@@ -14,19 +14,7 @@ namespace {
 /// Each entry of a longer list is flattened if it has up to this many.
 constexpr std::size_t flat_entry_runs = 4;
 
-/// Nearly every new type has one or two of the smallest layouts, and malloc would take longer than all else about them.
-template <class T>
-class Pooled {
- public:
-  static void* operator new(std::size_t /*size*/) { return &pool_->make(); }
-  static void operator delete(void* cell) noexcept { pool_->recycle(*new (cell) Cell); }
-
- private:
-  struct Cell {
-    alignas(T) std::byte bytes[sizeof(T)];
-  };
-  static inline constinit Immortal<Pool<Cell>> pool_;
-};
+// Nearly every new type has one or two of the smallest layouts, and malloc would take longer than all else about them.
 
 class Solid final : public Layout, public Pooled<Solid> {
  public:

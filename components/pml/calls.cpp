@@ -1,6 +1,6 @@
 #include <array>
 
-#include <weft/core/pool.hpp>
+#include <weft/core/pooled.hpp>
 #include <weft/datatype/convertor.hpp>
 #include <weft/pml/calls.hpp>
 #include <weft/request/buffered_space.hpp>
@@ -12,11 +12,6 @@ constinit progress::Subject last_missed_probe;
 constinit Immortal<Registry<Object<Claimed>>> Claimed::registry;
 
 namespace {
-
-struct alignas(Claimed) ClaimedMemory {
-  std::array<std::byte, sizeof(Claimed)> bytes;
-};
-constinit Immortal<Pool<ClaimedMemory>> claimed_memory;
 
 /// A short message with gaps is packed first, so that it can go the way that needs no request.
 bool try_send_packed(const Buffer& buffer, const Route& to) {
@@ -84,8 +79,8 @@ Ref<Claimed> claim(Context& context, Message& message) {
   return claimed;
 }
 
-void* Claimed::operator new(std::size_t /*size*/) { return &claimed_memory->make(); }
-void Claimed::operator delete(void* memory) noexcept { claimed_memory->recycle(*static_cast<ClaimedMemory*>(memory)); }
+void* Claimed::operator new(std::size_t size) { return Pooled<Claimed>::operator new(size); }
+void Claimed::operator delete(void* memory) noexcept { Pooled<Claimed>::operator delete(memory); }
 
 Request& Claimed::ireceive(const Buffer& buffer) {
   Request& request = prepare(Kind::receive, buffer, {*context_, message_.envelope.source, message_.envelope.tag});

@@ -146,6 +146,7 @@ class Claimed final : public Object<Claimed> {
   }
   Request& ireceive(const Buffer& buffer);
 
+  // Not inline, so that the ABI libraries use the same pool.
   static void* operator new(std::size_t size);
   static void operator delete(void* memory) noexcept;
 

@@ -164,7 +164,7 @@ void Planner::reduce_scatter() {
 void Planner::reduce_scatter_directly(const Blocks& mine, const Buffer& result) {
   constexpr std::size_t line = 64;  // a piece has one to spare, or blocks of 2^n bytes would end with an empty one
   const std::size_t piece_size = (std::max(tuning_.reduction_round / size_, tuning_.long_block) / line + 1) * line;
-  const std::size_t piece = elements_in(piece_size, *result.type);
+  const std::size_t piece = count_fitting(piece_size, *result.type);
   const Buffer model = slice(result, 0, std::min(piece, result.count));
   const Buffer rooms = scratch_.like(slice(model, 0, model.count * (size_ + ReductionTree(size_).height())));
   std::size_t longest = 0;

@@ -25,7 +25,7 @@ constexpr std::size_t share_per_round = 256_KiB;
 
 /// How many of the elements of `data` fit in `size` bytes, but at least one if there are any.
 std::size_t count_within(std::size_t size, const Buffer& data) noexcept {
-  return data.size() <= size ? data.count : elements_in(size, *data.type);
+  return data.size() <= size ? data.count : count_fitting(size, *data.type);
 }
 
 /// Rounds a piece of `data` down.
