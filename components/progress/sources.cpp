@@ -35,12 +35,24 @@ class Rounds {
     if (!is_due()) return false;
     tick_ = coarse_tick();
     polls_ = polls();
+    tests_until_look_ = 1;
+    looks_ = 0;
     return true;
+  }
+  // Only some polls look at the clock.
+  bool is_due_at(std::uint32_t count) const noexcept { return count % clock_period == 0 && is_due(); }
+  /// The first tests after a round all do, since the program may be pausing between them.
+  bool is_due_at_test() noexcept {
+    if (--tests_until_look_ > 0) return false;
+    tests_until_look_ = ++looks_ < first_tests ? 1 : clock_period;
+    return is_due();
   }
   void make_due() noexcept { tick_ = -1; }
 
  private:
   static constexpr std::uint32_t period = 4096;
+  static constexpr std::uint32_t clock_period = 8;
+  static constexpr std::uint32_t first_tests = 16;
 
   static std::uint32_t polls() noexcept { return program_polls.load(std::memory_order_relaxed); }
   /// Changes every few milliseconds, and takes a few nanoseconds to read.
@@ -52,6 +64,8 @@ class Rounds {
 
   long tick_ = -1;
   std::uint32_t polls_ = 0;
+  std::uint32_t tests_until_look_ = 1;
+  std::uint32_t looks_ = 0;  // by tests, since the last round
 };
 
 constinit Immortal<std::vector<Entry>> entries;
@@ -106,10 +120,9 @@ std::size_t poll_one(Source& source) {
   return events;
 }
 
-/// Passes over the sources that stand by, unless they are due. `count` is that of the program's polls.
-[[gnu::always_inline]] inline std::size_t poll_due(std::uint32_t count) noexcept {
-  constexpr std::uint32_t clock_period = 8;
-  if (detail::stirred || (count % clock_period == 0 && rounds.is_due())) return poll_all();
+/// Passes over the sources that stand by, unless they are due.
+[[gnu::always_inline]] inline std::size_t poll_due(bool round_is_due) noexcept {
+  if (round_is_due || detail::stirred) return poll_all();
   const std::size_t events = exclusively([] {
     std::size_t sum = 0;
     for (std::size_t i = 0; i < alert->size(); ++i) sum += poll_one(*(*alert)[i]);  // NOLINT: as in poll_all()
@@ -163,7 +176,7 @@ std::size_t poll_all() noexcept {
   });
 }
 
-std::size_t poll() noexcept { return poll_due(count_poll()); }
+std::size_t poll() noexcept { return poll_due(rounds.is_due_at(count_poll())); }
 
 std::size_t poll_likeliest(detail::Condition condition) noexcept {
   constexpr unsigned trusted_streak = 8;
@@ -171,7 +184,7 @@ std::size_t poll_likeliest(detail::Condition condition) noexcept {
   const std::uint32_t count = count_poll();
   const bool wider = count % wider_poll_period == 0 || likeliest_streak < trusted_streak || detail::stirred;
   const Awaiting awaiting(condition);
-  return wider ? poll_due(count) : exclusively([] { return likeliest->poll(); });
+  return wider ? poll_due(rounds.is_due_at(count)) : exclusively([] { return likeliest->poll(); });
 }
 
 bool detail::poll_politely(Condition condition) {
@@ -179,7 +192,8 @@ bool detail::poll_politely(Condition condition) {
   constexpr std::uint32_t yield_period = 1024;
   const auto poll_once = [&] {
     const Awaiting awaiting(condition);
-    return poll_due(count_poll());
+    count_poll();
+    return poll_due(rounds.is_due_at_test());
   };
   if (poll_once() > 0) {
     idle_polls = 0;

@@ -219,7 +219,8 @@ void test_all(RequestHandles handles, int& flag, MPI_Status* statuses, Reading r
   for (const MPI_Request handle : handles) {
     const Request* request = find_request(handle, element_name);
     if (request == nullptr || request->is_complete()) continue;
-    if (std::exchange(polled, true) || !becomes_complete(request)) return;
+    if (!std::exchange(polled, true)) poll_for_several();
+    if (!request->is_complete()) return;
   }
   flag = 1;
   Statuses results(statuses, reading);

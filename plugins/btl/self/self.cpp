@@ -30,6 +30,7 @@ class Loop final : public Path {
   void commit() override {
     ++committed_;
     if (std::exchange(resting_, false)) progress::stir();
+    if (has_sleeper) progress::poll_within();  // nothing else would wake it
   }
 
   Outcome send(Bytes header, Bytes payload, Completion& sent) override {
@@ -59,6 +60,9 @@ class Loop final : public Path {
     }
     return count;
   }
+
+  /// Whether a thread sleeps in a wait.
+  bool has_sleeper = false;
 
  private:
   struct Fragment {
@@ -110,8 +114,10 @@ class SelfTransport final : public Transport {
     return loop_.empty() ? 0 : loop_.deliver(rank_, *receiver_);
   }
   progress::Clock::duration prepare_to_sleep() override {
+    loop_.has_sleeper = true;
     return loop_.empty() ? forever : progress::Clock::duration::zero();
   }
+  void woke() override { loop_.has_sleeper = false; }
 
  private:
   Peer rank_;

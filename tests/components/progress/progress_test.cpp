@@ -92,16 +92,18 @@ TEST_F(Progress, TheLockExcludesThreadsAsItsBiasComesAndGoes) {
   EXPECT_EQ(count, threads * rounds);
 }
 
+struct Idler final : Source {
+  std::size_t poll() override {
+    ++(is_round() ? rounds : other_polls);
+    stand_by(*this);
+    return 0;
+  }
+  int rounds = 0;
+  int other_polls = 0;
+};
+
 TEST_F(Progress, ASourceThatStandsByIsPolledOnlyInRoundsOrOnceStirred) {
-  struct Idler final : Source {
-    std::size_t poll() override {
-      ++(is_round() ? rounds : other_polls);
-      stand_by(*this);
-      return 0;
-    }
-    int rounds = 0;
-    int other_polls = 0;
-  } idler;
+  Idler idler;
   const Guard guard;
   const Registration registration(idler);
   stir();
@@ -115,6 +117,19 @@ TEST_F(Progress, ASourceThatStandsByIsPolledOnlyInRoundsOrOnceStirred) {
   stir();
   poll();
   EXPECT_EQ(idler.rounds + idler.other_polls, 1);
+}
+
+TEST_F(Progress, EveryTestThatFollowsAPauseIsARound) {
+  const Guard guard;
+  Idler idler;
+  const Registration registration(idler);
+  wait_until([&] { return idler.rounds > 0; });
+  for (int tests = 1; tests <= 4; ++tests) {
+    idler = {};
+    std::this_thread::sleep_for(25ms);
+    poll_politely([] { return false; });
+    EXPECT_EQ(idler.rounds, 1);
+  }
 }
 
 TEST(Reticence, HoldsBackOnlyWhileAnswersTakeTimeAndNeverForLong) {
