@@ -18,6 +18,18 @@ inline std::byte* displace(std::byte* base, std::ptrdiff_t stride, std::size_t s
 
 /// A message's place in memory, as MPI calls give it. Owns neither the memory nor the type.
 struct Buffer {
+  Buffer() = default;
+  Buffer(std::byte* start, std::size_t elements, const Datatype* of) noexcept
+      : base(start), count(elements), type(of) {}
+  // Field by field. A buffer has mostly just been put together, and a wide load of narrow stores waits for every cache
+  // miss before them.
+  Buffer(const Buffer& other) noexcept : Buffer(other.base, other.count, other.type) {}
+  Buffer& operator=(
+      const Buffer& other) noexcept {  // NOLINT(modernize-use-equals-default,bugprone-unhandled-self-assignment)
+    base = other.base, count = other.count, type = other.type;
+    return *this;
+  }
+
   std::byte* base;  // null for MPI_BOTTOM
   std::size_t count;
   const Datatype* type;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
+#include <cstring>
 
 #include <weft/core/channel.hpp>
 #include <weft/core/ranks.hpp>
@@ -22,6 +25,14 @@ struct Envelope {
            (tag == message.tag || tag == any_tag);
   }
 };
+
+/// In one store, so that a copy of it need not wait until several have left the processor.
+inline void store_whole(Envelope& to, Envelope envelope) noexcept {
+  using Words [[gnu::vector_size(sizeof(Envelope))]] = std::uint64_t;
+  const std::array<std::int32_t, 2> rest{envelope.source, envelope.tag};
+  const Words words{envelope.context, std::bit_cast<std::uint64_t>(rest)};
+  std::memcpy(&to, &words, sizeof to);
+}
 
 /// Which fields of a pattern are wildcards: one bit for the source and one for the tag.
 using Shape = unsigned;

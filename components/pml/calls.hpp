@@ -27,7 +27,11 @@ struct Route {
 
   Peer peer() const noexcept { return rank < 0 ? rank : context.peers().world_rank(rank); }
   Envelope outgoing() const noexcept { return {wire_context(), context.rank(), tag}; }
-  Envelope incoming() const noexcept { return {wire_context(), rank, tag}; }
+  Envelope incoming() const noexcept {
+    int wanted = tag;
+    asm("" : "+r"(wanted));  // GCC may otherwise reload a spilled tag by a wider load, which stalls
+    return {wire_context(), rank, wanted};
+  }
 
  private:
   std::uint64_t wire_context() const noexcept { return context.context_id() << 1 | static_cast<unsigned>(channel); }
@@ -38,7 +42,11 @@ inline constexpr Status proc_null_status{proc_null, any_tag, 0};
 /// An inactive send or receive.
 inline Request& prepare(Kind kind, const Buffer& buffer, const Route& route) {
   Request& request = Request::make(kind, route.context, buffer);
-  request.envelope = kind == Kind::receive ? route.incoming() : route.outgoing();
+  if (kind == Kind::receive) {
+    request.envelope = route.incoming();
+  } else {
+    matching::store_whole(request.envelope, route.outgoing());
+  }
   request.peer = route.peer();
   return request;
 }

@@ -16,14 +16,13 @@ constexpr std::size_t put_size = 1_MiB;
 [[gnu::always_inline]] inline bool emit_bare(Link& link, Traffic traffic, Bytes header) {
   const btl::Room room = link.reserve(traffic, header.size(), 0);
   if (room.outcome != Outcome::done) return false;
-  copy_bytes(room.header, header.data(), header.size());
+  wire::copy_by_words(room.header, header);
   link.commit(traffic, room);
   return true;
 }
 
 bool emit_control(Link& link, const wire::MaybeKeyed<wire::Control>& control) {
   const wire::Type type = control.header.common.type;
-  if (type == wire::Type::done) return emit_bare(link, Traffic::loose, control.bytes().first(sizeof(wire::Done)));
   return emit_bare(link, type == wire::Type::withdraw || type == wire::Type::credit ? Traffic::ordered : Traffic::loose,
                    control.bytes());
 }
@@ -50,7 +49,7 @@ Emitted emit_piece(Outgoing& send, Traffic traffic, WritableBytes header, bool a
   if (room.outcome != Outcome::done) return Emitted::nothing;
   if (all_or_nothing && room.payload.size() < rest) return Emitted::too_large;
   datatype::pack(send.data, send.offset, room.payload, sharing);
-  copy_bytes(room.header, header.data(), header.size());
+  wire::copy_by_words(room.header, header);
   link.commit(traffic, room);
   send.offset += room.payload.size();
   return Emitted::fragment;
@@ -68,7 +67,8 @@ bool emit_first(Outgoing& send) {
     if (emitted != Emitted::too_large) return emitted == Emitted::fragment;
   }
   wire::MaybeKeyed<wire::Opening> opening;
-  opening.header = {{wire::Type::opening, send.flags, send.rail}, send.envelope, send.data.size(), send.ticket};
+  opening.header = {{}, send.envelope, send.data.size(), send.ticket};
+  wire::write(writable(opening).data(), wire::Type::opening, send.flags, send.rail);
   if (send.is(wire::keyed)) opening.key = send.exposure->key;
   if (emit_piece(send, Traffic::ordered, writable(opening, opening.bytes().size())) == Emitted::nothing) return false;
   if (send.is(wire::rendezvous)) {
@@ -96,6 +96,13 @@ void Outbox::send_control(Remote& to, const wire::Control& control, const btl::K
   if (to.controls.empty() && emit_control(to.link(), frame)) return;
   to.controls.push_back(frame);
   review(to);
+}
+
+void Outbox::send_done(Remote& to, wire::Ticket ticket) {
+  const wire::Done done{.sender = ticket};
+  if (to.failure || !to.controls.empty() || !emit_bare(to.link(), Traffic::loose, bytes_of(done))) {
+    send_control(to, {done.common, ticket});
+  }
 }
 
 std::size_t Outbox::pump(Remote& remote) {

@@ -69,7 +69,7 @@ bool Inbox::fetch_unexpected(Incoming& message) {
     drop(arrival);
     return false;
   }
-  outbox_.send_control(message.remote, {{wire::Type::done}, message.opening.sender});
+  outbox_.send_done(message.remote, message.opening.sender);
   return true;
 }
 
@@ -175,7 +175,7 @@ void Inbox::settle(Incoming& message) {
   } else if (std::exchange(message.get_failed, false)) {
     return pull(message, message.eager_size);
   } else if (message.owes_done) {
-    outbox_.send_control(remote, {{wire::Type::done}, message.opening.sender});
+    outbox_.send_done(remote, message.opening.sender);
   }
   set_listed(message, false);
   if (fetching_.empty()) remote.silent_since.reset();

@@ -57,7 +57,7 @@ void Inbox::on_opening(Remote& from, Bytes header, Bytes payload) {
   Request* request = admit(from, header, payload.size());
   const auto opening = load<wire::Opening>(header.data());
   if (request != nullptr && payload.size() == opening.size && (opening.common.flags & wire::synchronous) != 0) {
-    outbox_.send_control(from, {{wire::Type::done}, opening.sender});
+    outbox_.send_done(from, opening.sender);
     fill(*request, opening.envelope, payload);
   } else if (Incoming* message = open(from, header, payload.size(), request)) {
     take_eager(*message, payload);
@@ -204,7 +204,7 @@ void Inbox::adopt(Incoming& message, Request& request) {
   if (message.is(wire::rendezvous) && message.wanted > message.eager_size) {
     fetch(message);
   } else if (message.is(wire::rendezvous) || message.is(wire::synchronous)) {
-    outbox_.send_control(message.remote, {{wire::Type::done}, message.opening.sender});
+    outbox_.send_done(message.remote, message.opening.sender);
   }
 }
 

@@ -24,6 +24,7 @@ class Outbox {
   static void detach(Outgoing& send) noexcept;
   /// Sends now if there is room, and otherwise before anything else.
   void send_control(Remote& to, const wire::Control& control, const btl::Key* key = nullptr);
+  void send_done(Remote& to, wire::Ticket ticket);
 
   // What receivers say.
   void on_pull(Remote& from, const wire::Control& pull, Bytes header);

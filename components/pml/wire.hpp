@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -85,6 +86,20 @@ inline void write(std::byte* to, const Whole& header) noexcept {
   store(to + offsetof(Whole, envelope.context), header.envelope.context);
   store(to + offsetof(Whole, envelope.source), header.envelope.source);
   store(to + offsetof(Whole, envelope.tag), header.envelope.tag);
+}
+
+/// A Common, as one word.
+inline void write(std::byte* to, Type type, std::uint8_t flags, std::uint16_t rail) noexcept {
+  static_assert(std::endian::native == std::endian::little);
+  store(to, static_cast<std::uint64_t>(type) | std::uint64_t{flags} << 8 | std::uint64_t{rail} << 16);
+}
+
+/// Likewise for any header, since all are made of whole words.
+inline void copy_by_words(std::byte* to, Bytes header) noexcept {
+  for (std::size_t at = 0; at < header.size(); at += sizeof(std::uint64_t)) {
+    store(to + at, load<std::uint64_t>(&header[at]));
+    asm("");  // keeps the loop from becoming a memcpy
+  }
 }
 
 struct Opening {

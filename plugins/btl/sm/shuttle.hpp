@@ -19,7 +19,7 @@ class Shuttles {
   explicit Shuttles(std::size_t& unused) noexcept : unused_(unused) {}
 
   /// Where the next of `rest` bytes would go, and how much room is there; nothing if this end has no shuttle.
-  std::optional<std::pair<Place, std::size_t>> room(std::size_t rest) noexcept {
+  [[gnu::always_inline]] std::optional<std::pair<Place, std::size_t>> room(std::size_t rest) noexcept {
     if (count_ == 0 && !add_one()) return std::nullopt;
     if (count_ > 1 && filled_ == 0) choose_for(std::min(rest, shuttle_size));
     const Held& next = held_[count_ - 1];

@@ -140,7 +140,7 @@ class Board : public Listed<> {
 
   /// A whole call for just two ranks and the `size` bytes of a token, which are none in a barrier. Returns the other's;
   /// or nothing if the two disagree, and then both make the call in the ordinary way.
-  std::optional<std::uint64_t> trade(std::uint64_t payload, std::uint8_t size) {
+  [[gnu::always_inline]] std::optional<std::uint64_t> trade(std::uint64_t payload, std::uint8_t size) {
     Token& own = header_.tokens[parity_][rank_];
     const Token& other = header_.tokens[parity_][rank_ ^ 1];
     const std::atomic<Stamp>& note = lanes_[rank_ ^ 1].notes[slot(call_)].stamp;

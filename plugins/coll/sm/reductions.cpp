@@ -180,7 +180,8 @@ void Streams::reduce_by_shares(const Call& call, int root) {
     fold(give_operands(operands, mine.size(), operands.first().size()).lend_to(everyone, is_mutual_), operands[rank_],
          own, call);
     const Blocks reduced = own;
-    gather(give(Audience::common, reduced), own, gets_result ? shares_of(result) : Blocks(), root);
+    Giving giving = give(Audience::common, reduced);
+    gather(giving, own, gets_result ? shares_of(result) : Blocks(), root);
     scratch_.clear();
   }
 }
@@ -198,7 +199,7 @@ Giving Streams::give_operands(const Blocks& operands, std::size_t size, std::siz
 
 // Reduces `mine` with what every other rank gives this one. In place, each piece of the result overwrites only
 // operands that have been posted or used.
-void Streams::fold(Giving giving, const Buffer& mine, const Buffer& result, const Call& call) {
+void Streams::fold(Giving& giving, const Buffer& mine, const Buffer& result, const Call& call) {
   const Turn turn(board_);
   giving.post_through(1);
 

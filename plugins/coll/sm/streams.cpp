@@ -119,12 +119,14 @@ Giving Streams::give(Audience audience, const Blocks& blocks) const noexcept {
 }
 
 void Streams::gather(const Call& call, int root) {
-  gather(give(Audience::common, call.send).lend_to(root, is_mutual_), call.send.first(), call.receive, root);
+  Giving giving = give(Audience::common, call.send);
+  gather(giving.lend_to(root, is_mutual_), call.send.first(), call.receive, root);
 }
 
-void Streams::gather(const Giving& giving, const Buffer& mine, const Blocks& all, int root) {
+void Streams::gather(Giving& giving, const Buffer& mine, const Blocks& all, int root) {
   if (root != everyone && root != rank_) return only_give(giving);
-  move(root == everyone ? giving : Giving(board_), Audience::common, {0, size_, mine},
+  Giving nothing(board_);
+  move(root == everyone ? giving : nothing, Audience::common, {0, size_, mine},
        [&](int writer) { return all[writer]; });
 }
 
@@ -134,7 +136,9 @@ void Streams::spread(const Call& call, Audience audience) {
   const int root = call.root;
   const int witness = std::exchange(last_source_, root);
   const Buffer& mine = call.receive.first();
-  if (rank_ != root) return move(Giving(board_), audience, {root, root + 1}, [&](int /*writer*/) { return mine; });
+  if (Giving nothing(board_); rank_ != root) {
+    return move(nothing, audience, {root, root + 1}, [&](int /*writer*/) { return mine; });
+  }
 
   const Turn turn(board_);
   Giving giving = give(audience, call.send);
@@ -154,14 +158,14 @@ void Streams::alltoall(const Call& call, Audience audience) {
        [&](int writer) { return call.receive[writer]; });
 }
 
-void Streams::only_give(Giving giving) {
+void Streams::only_give(Giving& giving) {
   const Turn turn(board_);
   giving.finish();
 }
 
 // A reader follows the writer's size, whatever its own, so ranks that disagree stay in step.
 template <class Place>
-void Streams::move(Giving giving, Audience audience, const Writers& writers, Place place) {
+void Streams::move(Giving& giving, Audience audience, const Writers& writers, Place place) {
   const Turn turn(board_);
   const std::size_t label = audience == Audience::varied ? Cut::label_size : 0;
   const bool from_all = writers.end - writers.first == size_;

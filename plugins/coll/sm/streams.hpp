@@ -45,12 +45,12 @@ class Streams {
   /// A broadcast or a scatter.
   void spread(const Call& call, Cut::Audience audience);
   void gather(const Call& call, int root);
-  void gather(const Giving& giving, const Buffer& mine, const Blocks& all, int root);
+  void gather(Giving& giving, const Buffer& mine, const Blocks& all, int root);
   void alltoall(const Call& call, Cut::Audience audience);
-  void only_give(Giving giving);
+  void only_give(Giving& giving);
   /// `place(writer)` is the buffer for a writer's data.
   template <class Place>
-  void move(Giving giving, Cut::Audience audience, const Writers& writers, Place place);
+  void move(Giving& giving, Cut::Audience audience, const Writers& writers, Place place);
   Cut cut(Cut::Audience audience) const noexcept { return {audience, largest_piece_, is_mutual_}; }
   Giving give(Cut::Audience audience, const Blocks& blocks) const noexcept;
 
@@ -63,7 +63,7 @@ class Streams {
   void reduce_by_shares(const Call& call, int root);
   void reduce_scatter(const Call& call);
   Giving give_operands(const Blocks& operands, std::size_t size, std::size_t typical_block) const noexcept;
-  void fold(Giving giving, const Buffer& mine, const Buffer& result, const Call& call);
+  void fold(Giving& giving, const Buffer& mine, const Buffer& result, const Call& call);
   void collect_pieces(std::uint32_t step, const Giving& giving, std::size_t own_size);
 
   Board& board_;
