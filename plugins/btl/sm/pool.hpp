@@ -73,11 +73,14 @@ class Pool {
     return Supply::ready;
   }
 
-  /// Retires the current chunk for a free one. One that was never used counts as the oldest.
+  /// Retires the current chunk for a free one. One that was never used counts as the oldest, but only now and then,
+  /// since its page faults take as long as several turns.
   bool turn_over(Reuse reuse) {
+    constexpr std::size_t turns_per_fresh_chunk = 16;
+    const bool may_grow = touched_ < chunks && turn_ >= touched_ * turns_per_fresh_chunk;
     const auto find_free = [&](bool look_again) {
       const auto is_free = [&](std::size_t chunk) { return drop_passed(chunk, look_again); };
-      if (reuse == Reuse::oldest) return touched_ < chunks ? retired_.end() : std::ranges::find_if(retired_, is_free);
+      if (reuse == Reuse::oldest) return may_grow ? retired_.end() : std::ranges::find_if(retired_, is_free);
       const auto found = std::find_if(retired_.rbegin(), retired_.rend(), is_free);
       return found == retired_.rend() ? retired_.end() : std::prev(found.base());
     };
