@@ -39,7 +39,7 @@ class Reticence {
   static constexpr unsigned timing_period = 32;
   static constexpr unsigned most_timed_polls = 256;
   static constexpr Clock::duration clock_reading = std::chrono::nanoseconds(20);
-  static constexpr Clock::duration longest = std::chrono::nanoseconds(400);
+  static constexpr Clock::duration longest = std::chrono::nanoseconds(500);
 
   template <class Poll>
   std::size_t timed(Poll poll) {
@@ -49,7 +49,7 @@ class Reticence {
     for (unsigned polls = 1; events == 0 && polls < most_timed_polls; ++polls) events = poll();
     recent_[waits_ / timing_period % recent_.size()] = was_there ? Clock::duration::zero() : Clock::now() - start;
     // Under a half, so that two ranks that both hold back do not drive each other's spans up.
-    span_ = std::min(std::ranges::min(recent_) * 2 / 5 - clock_reading, longest);
+    span_ = std::min(std::ranges::min(recent_) * 9 / 20 - clock_reading, longest);
     return events;
   }
 
