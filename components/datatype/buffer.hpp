@@ -24,8 +24,8 @@ struct Buffer {
   // Field by field. A buffer has mostly just been put together, and a wide load of narrow stores waits for every cache
   // miss before them.
   Buffer(const Buffer& other) noexcept : Buffer(other.base, other.count, other.type) {}
-  Buffer& operator=(
-      const Buffer& other) noexcept {  // NOLINT(modernize-use-equals-default,bugprone-unhandled-self-assignment)
+  // NOLINTNEXTLINE(modernize-use-equals-default,bugprone-unhandled-self-assignment)
+  Buffer& operator=(const Buffer& other) noexcept {
     base = other.base, count = other.count, type = other.type;
     return *this;
   }

@@ -100,7 +100,7 @@ class Engine : public Pml, public btl::Foresight {
   std::size_t abandoned_ = 0;  // how many of those a poll has dealt with
   bool expects_bulk_ = false;  // a large receive has been posted since the queue was last seen empty
   Peer rank_;
-  bool probing_ = false;       // since the last round
+  bool probing_ = false;  // since the last round
   std::size_t window_;
   std::unique_ptr<Tap> tap_;
   Outbox outbox_;
