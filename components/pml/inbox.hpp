@@ -52,7 +52,12 @@ class Inbox {
   /// False only if no posted receive could take a message from this world rank.
   bool may_match_from(Peer peer) const noexcept;
 
-  Message* find(Envelope pattern) { return static_cast<Message*>(unexpected_.find(pattern)); }
+  Message* find(Envelope pattern) {
+    if (unexpected_.empty() || pattern == missed_) return nullptr;
+    auto* message = static_cast<Message*>(unexpected_.find(pattern));
+    if (message == nullptr) missed_ = pattern;
+    return message;
+  }
   void claim(Message& message) noexcept;
   bool try_receive_claimed(Message& message, WritableBytes into);
   void receive_claimed(Request& request, Message& message);
@@ -143,6 +148,7 @@ class Inbox {
     if (room > arrival.small.size()) arrival.block = &make_block(room);
     ++arrivals_held_;
     unexpected_.append(arrival);
+    missed_.source = proc_null;
     if (tap_ != nullptr) tap_->kept(arrival);
     return arrival;
   }
@@ -190,6 +196,8 @@ class Inbox {
   Tap* tap_;
   matching::PostedQueue posted_;
   matching::UnexpectedQueue unexpected_;
+  /// What a probe has looked for in vain since the last message came, since programs probe in loops.
+  Envelope missed_{0, proc_null, 0};
   Outbox& outbox_;
   std::size_t repay_at_;
   std::size_t unexpected_limit_;

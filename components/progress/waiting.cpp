@@ -37,6 +37,23 @@ constinit bool is_crowded = false;
 constinit Clock::duration awake_time = 1ms;
 constinit Reticence reticence;
 
+/// On a shared core, a peer that is running on another may answer sooner than a yield would return. A spin that was in
+/// vain is tried again only now and then.
+bool spin_succeeds(const detail::Condition& condition) noexcept {
+  constexpr unsigned polls = 128;
+  constexpr unsigned retry_period = 64;
+  static constinit unsigned waits_to_skip = 0;
+  if (waits_to_skip > 0) {
+    --waits_to_skip;
+    return false;
+  }
+  for (unsigned poll = 0; poll < polls; ++poll) {
+    if (poll_likeliest(condition) > 0 || condition.holds(condition.predicate)) return true;
+  }
+  waits_to_skip = retry_period;
+  return false;
+}
+
 [[gnu::noinline]] std::size_t poll_for_answer(const detail::Condition& condition) noexcept {
   detail::answer_expected = false;
   const auto poll = [&] { return poll_likeliest(condition); };
@@ -198,7 +215,7 @@ void detail::Wait::step() {
 }
 
 void detail::Wait::idle() {
-  if (poll() > 0) idle_polls_ = 0;
+  if (poll() > 0 || (is_crowded && waiter_ == nullptr && spin_succeeds(condition_))) idle_polls_ = 0;
   if (idle_polls_ == 0 || condition_.holds(condition_.predicate)) return;
   const Clock::time_point now = count_time();
   postpone_helper(now);

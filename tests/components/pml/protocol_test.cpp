@@ -61,6 +61,17 @@ TEST(Protocol, APeerIsExpectedFromExactlyWhileSomethingWaitsForIt) {
   EXPECT_TRUE(receiver.expects_from(0));
 }
 
+TEST(Protocol, AProbeThatHasMissedFindsWhatComesLater) {
+  Bench bench;
+  const Data out = pattern(10, 1);
+  for (const int tag : {1, 2}) {
+    EXPECT_EQ(bench.receiver.engine.find(bench.receiver.route(2).incoming()), nullptr);
+    finish(bench.sender.send(out, Kind::standard_send, tag));
+    bench.settle();
+  }
+  EXPECT_NE(bench.receiver.engine.find(bench.receiver.route(2).incoming()), nullptr);
+}
+
 TEST(Protocol, EachSizeTakesItsOwnExchange) {
   struct Case {
     std::size_t size;
