@@ -1,1 +1,1 @@
-weft_component(core USES framework)
+weft_component(core SOURCES long_copy.cpp USES framework)

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstring>
 
+#include <weft/core/long_copy.hpp>
+
 namespace weft {
 
 /// memcpy that makes no call for up to 32 bytes, and accepts null pointers with a size of 0.
@@ -13,7 +15,7 @@ namespace weft {
     std::memcpy(to + size - width, from + size - width, width);
   };
   if (size > 32) {
-    std::memcpy(to, from, size);
+    size > longest_short_run ? copy_long_run(to, from, size) : void(std::memcpy(to, from, size));
   } else if (size >= 8) {
     size > 16 ? both_ends(16) : both_ends(8);
   } else if (size >= 4) {
@@ -22,16 +24,6 @@ namespace weft {
     both_ends(1);
     to[size / 2] = from[size / 2];
   }
-}
-
-/// memcpy for long runs that are in another core's cache, or bound for it. The string move takes whole lines without
-/// first reading them, and keeps more misses in flight than a loop can.
-inline void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
-#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__)
-  asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
-#else
-  std::memcpy(to, from, size);
-#endif
 }
 
 }  // namespace weft

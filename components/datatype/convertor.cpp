@@ -14,6 +14,7 @@ using Staging = std::array<std::byte, 16_KiB>;
 /// Whether the loops can work on the packed bytes where they lie: those are near, or few, or in runs that stream.
 bool moves_directly(const Buffer& buffer, std::size_t size, Sharing sharing) noexcept {
   if (sharing == Sharing::this_core || size < 1_KiB) return true;
+  if (copy_style == CopyStyle::loop && size > 8_KiB) return true;  // such a processor's own prefetching keeps up
   const Layout& layout = *map_of(*buffer.type).placement.layout;
   return layout.size() / layout.run_count() > 2_KiB;
 }
@@ -34,7 +35,7 @@ void pack_gapped(const Buffer& buffer, std::size_t offset, WritableBytes out, Sh
   for (std::size_t done = 0; done < out.size(); done += staging.size()) {
     const std::size_t size = std::min(staging.size(), out.size() - done);
     convert(mover, buffer, offset + done, {staging.data(), size});
-    stream_bytes(&out[done], staging.data(), size);
+    copy_run(&out[done], staging.data(), size, sharing);
   }
 }
 

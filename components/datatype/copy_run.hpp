@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include <weft/core/copy.hpp>
+#include <weft/core/long_copy.hpp>
 #include <weft/framework/bytes.hpp>
 
 namespace weft::datatype {
@@ -13,7 +14,7 @@ enum class Sharing : std::uint8_t { this_core, other_core };
 
 [[gnu::always_inline]] inline void copy_run(std::byte* to, const std::byte* from, std::size_t size,
                                             Sharing sharing) noexcept {
-  const bool streams = sharing == Sharing::other_core && size > 2_KiB;
+  const bool streams = sharing == Sharing::other_core && size > longest_short_run;
   streams ? stream_bytes(to, from, size) : copy_bytes(to, from, size);
 }
 

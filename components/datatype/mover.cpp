@@ -211,7 +211,8 @@ struct Masked {
   [[WEFT_TARGET_AVX512, gnu::flatten]] static void strided(std::byte* memory, std::ptrdiff_t stride, std::byte* packed,
                                                            std::size_t packed_stride, std::size_t width,
                                                            std::size_t count) noexcept {
-    if (packed_stride == width && stride <= 32 && static_cast<std::ptrdiff_t>(width) < stride && count >= 16) {
+    const std::ptrdiff_t widest = copy_style == CopyStyle::loop ? 16 : 32;  // at which masks beat plain moves
+    if (packed_stride == width && stride <= widest && static_cast<std::ptrdiff_t>(width) < stride && count >= 16) {
       return small_records(memory, stride, packed, first_bytes(width), count);
     }
     Portable<D>::strided(memory, stride, packed, packed_stride, width, count);

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <weft/core/long_copy.hpp>
 #include <weft/framework/catalog.hpp>
 #include <weft/framework/log.hpp>
 #include <weft/pml/calls.hpp>
@@ -96,7 +97,9 @@ struct Layer::State {
       : launcher(line),
         patience(catalog.settings().get(finalize_timeout)),
         observers(catalog, {line.rank(), line.size()}),
-        transports(catalog, line) {}
+        transports(catalog, line) {
+    choose_copy_style(catalog.settings());
+  }
   ~State() {
     progress::stop_helper();
     transports.stop();

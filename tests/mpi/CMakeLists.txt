@@ -31,6 +31,10 @@ add_test(NAME mpi.disagreeing_collectives.fatally COMMAND mpiexec --timeout 240 
                                                           $<TARGET_FILE:disagreeing_collectives_standard> fatally)
 set_tests_properties(mpi.disagreeing_collectives.fatally PROPERTIES LABELS mpi PASS_REGULAR_EXPRESSION "counts disagree")
 
+foreach(style string loop)
+  weft_mpi_rerun(${style}_copies PROGRAMS datatypes exchanges soak MCA copy_style ${style})
+endforeach()
+
 # Each protocol over shared memory and tcp, and dr over a network with every fault.
 set(point_to_point completion exchanges lifetimes matching send_modes threads)
 weft_mpi_rerun(uniq PROGRAMS soak resources ${point_to_point} MCA pml uniq)

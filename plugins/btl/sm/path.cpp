@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <weft/core/long_copy.hpp>
 #include <weft/framework/error.hpp>
 #include <weft/progress/fence.hpp>
 #include <weft/progress/reticence.hpp>
@@ -144,30 +145,36 @@ void SharedPath::commit() {
   local_.pool.take(client_, size, writer_.written());
 }
 
-inline Bytes SharedPath::payload_at(Mark mark) {
+inline void SharedPath::hand_over_placed(Receiver& receiver, Bytes header, Mark mark) {
   const auto [offset, is_readers] = mark.place();
-  if (offset + mark.payload_size() > payloads_size) throw_overwritten(peer_);
-  const Bytes payload{(is_readers ? local_.home : peer_home_).as<Home>().payloads.data() + offset, mark.payload_size()};
+  const std::size_t size = mark.payload_size();
+  if (offset + size > payloads_size) throw_overwritten(peer_);
+  const WritableBytes payload{(is_readers ? local_.home : peer_home_).as<Home>().payloads.data() + offset, size};
   prefetch_short<Intent::reading>(payload);
-  if (offset < pool_size) shuttles_.read_from_pool(payload.size());
-  if (payload.size() >= long_payload) rhythm_.read_long(payload.size(), mark.crossed(writer_.written()));
-  return payload;
+  if (size >= long_payload) rhythm_.read_long(size, mark.crossed(writer_.written()));
+  if (offset >= pool_size) return receiver.arrived(peer_, header, payload);
+  shuttles_.read_from_pool(size);
+  const LastReading reading(payload);
+  receiver.arrived(peer_, header, payload);
 }
 
 [[gnu::always_inline]] inline void SharedPath::hand_over(Receiver& receiver, Slot& slot, Mark mark) {
   const Bytes header{slot.body(), mark.header_size()};
-  const Bytes payload = mark.is_placed() ? payload_at(mark) : Bytes{header.data() + header.size(), mark.payload_size()};
-  const std::size_t lines = lines_for(sizeof(Mark) + header.size() + (mark.is_placed() ? 0 : payload.size()));
+  const std::size_t lines = lines_for(sizeof(Mark) + header.size() + (mark.is_placed() ? 0 : mark.payload_size()));
   if (lines > max_record_lines) throw_overwritten(peer_);
-  receiver.arrived(peer_, header, payload);
+  if (mark.is_placed()) {
+    hand_over_placed(receiver, header, mark);
+  } else {
+    receiver.arrived(peer_, header, {header.data() + header.size(), mark.payload_size()});
+  }
 
   const bool in_baton = &slot == &baton_;
   holds_baton_ |= in_baton;
   reader_.expect(lines);
   reader_.advance(in_baton ? 0 : mark.takes_one_slot() ? 1 : 2 * lines);
   if (!mark.is_placed()) return;
-  if (mark.hands_over()) shuttles_.take({mark.place().offset, !mark.place().is_readers}, payload.size());
-  if (payload.size() >= 8_KiB && reader_.release(needs_fence_)) wake_peer();
+  if (mark.hands_over()) shuttles_.take({mark.place().offset, !mark.place().is_readers}, mark.payload_size());
+  if (mark.payload_size() >= 8_KiB && reader_.release(needs_fence_)) wake_peer();
 }
 
 /// Whether a long payload is better left for a receive that may soon be posted.
@@ -210,6 +217,7 @@ std::size_t SharedPath::drain(Receiver& receiver) {
     if (++fragments % look_ahead == 2) reader_.read_ahead(look_ahead / 2);
     if (fragments == 1 && expects_answer && progress::wait_is_over()) break;  // looking further would be a cache miss
   }
+  if (fragments > 2 && copy_style == CopyStyle::loop) reader_.claim_read();
   rhythm_.ended_reading();
   signature_ = {writes_upward_, reader_.read()};
   if (reader_.release(needs_fence_)) wake_peer();

@@ -81,7 +81,7 @@ class SharedPath final : public Path {
   void take_place() noexcept;
   bool should_leave_payload();
   void hand_over(Receiver& receiver, Slot& slot, Mark mark);
-  Bytes payload_at(Mark mark);
+  void hand_over_placed(Receiver& receiver, Bytes header, Mark mark);
   void knock() noexcept;
   void wake_peer() noexcept;
 

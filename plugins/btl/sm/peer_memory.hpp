@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cerrno>
-#include <cstring>
 #include <memory>
 
 #include <sys/uio.h>
 
 #include <weft/btl/transport.hpp>
+#include <weft/core/copy.hpp>
 #include <weft/host/shared_heap.hpp>
 
 #include "mapping_advice.hpp"
@@ -33,14 +33,14 @@ class PeerMemory {
     const std::byte* mapped = host::map_shared(exposed.place, exposed.size);
     if (mapped == nullptr) return read_through_kernel(into, exposed.memory + offset);
     if (offset == 0) advice_.before_reading({mapped, into.size()});
-    std::memcpy(into.data(), mapped + offset, into.size());
+    copy_bytes(into.data(), mapped + offset, into.size());
     return true;
   }
 
   bool write(Bytes from, const Key& key, std::size_t offset) {
     const auto exposed = load<Exposed>(key.bytes.data());
     std::byte* mapped = exposed.covers(offset, from.size()) ? host::map_shared(exposed.place, exposed.size) : nullptr;
-    if (mapped != nullptr) std::memcpy(mapped + offset, from.data(), from.size());
+    if (mapped != nullptr) copy_bytes(mapped + offset, from.data(), from.size());
     return mapped != nullptr;
   }
 

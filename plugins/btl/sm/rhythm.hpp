@@ -25,7 +25,7 @@ class Rhythm {
   std::size_t piece_for(std::size_t rest) const noexcept {
     if (rest <= 24_KiB) return rest;
     if (streaming_ || long_ones_cross_ || rest > 512_KiB) return std::min(rest, chunk_size);
-    return rest > 64_KiB ? 32_KiB : 16_KiB;
+    return rest > 96_KiB ? 32_KiB : 16_KiB;
   }
 
   // When both ends have much to send, each writes a turn's worth and then reads as much, so that few shuttles go round.

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include <weft/core/long_copy.hpp>
 #include <weft/core/prefetch.hpp>
 #include <weft/progress/fence.hpp>
 
@@ -113,6 +114,14 @@ class RingReader {
   void advance(std::size_t slots) noexcept {
     position_ += slots;
     ++read_;
+  }
+
+  /// Claims the whole lines that have been read and not yet given back.
+  void claim_read() const noexcept {
+    const std::uint64_t given_back = ring_.slots_read.load(std::memory_order_relaxed);
+    for (std::uint64_t line = (given_back + 1) / 2; line < position_ / 2; ++line) {
+      claim_line(ring_.slots[2 * line % ring_slots].rest.front());
+    }
   }
 
   /// Gives back the space read so far. Returns whether the writer has to be woken.

@@ -1,0 +1,95 @@
+#include <cstring>
+#include <utility>
+
+#include <weft/core/long_copy.hpp>
+#include <weft/framework/error.hpp>
+#include <weft/framework/settings.hpp>
+
+namespace weft {
+namespace {
+
+constexpr std::size_t line_size = 64;
+
+constexpr ChoiceParameter style_parameter{
+    .name = "copy_style",
+    .default_value = "auto",
+    .choices = {"auto", "string", "loop"},
+    .help =
+        "How long payloads are copied: by the processor's string move, or by a vector loop that leaves each shared "
+        "cache line with its reader. With auto, AMD's Zen 1 to 4 use the loop.",
+};
+const BuiltInParameters declared{style_parameter};
+
+#ifdef __x86_64__
+#define WEFT_WIDE_MOVES gnu::target("avx2")
+bool can_loop() noexcept { return __builtin_cpu_supports("avx2"); }
+bool loops_faster() noexcept { return __builtin_cpu_is("amdfam17h") || __builtin_cpu_is("amdfam19h"); }
+#else
+#define WEFT_WIDE_MOVES
+bool can_loop() noexcept { return true; }
+bool loops_faster() noexcept { return false; }
+#endif
+
+void move_string(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__)
+  asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+#else
+  std::memcpy(to, from, size);
+#endif
+}
+
+[[WEFT_WIDE_MOVES, gnu::always_inline]] inline void move_line(std::byte* to, const std::byte* from) noexcept {
+  using Half [[gnu::vector_size(line_size / 2), gnu::aligned(1), gnu::may_alias]] = char;
+  const Half low = reinterpret_cast<const Half*>(from)[0];
+  const Half high = reinterpret_cast<const Half*>(from)[1];
+  reinterpret_cast<Half*>(to)[0] = low;
+  reinterpret_cast<Half*>(to)[1] = high;
+}
+
+/// Stores whole lines, but for the two ends. `passed` is told an offset in each line's worth that has been read.
+template <class Passed>
+[[WEFT_WIDE_MOVES]] void move_lines(std::byte* to, const std::byte* from, std::size_t size, Passed passed) noexcept {
+  const std::size_t last = size - line_size;
+  move_line(to, from);
+  for (std::size_t at = -reinterpret_cast<std::uintptr_t>(to) % line_size; at < last; at += line_size) {
+    move_line(to + at, from + at);
+    passed(at);
+  }
+  move_line(to + last, from + last);
+  passed(last);
+}
+
+}  // namespace
+
+constinit CopyStyle copy_style = CopyStyle::string;
+constinit WritableBytes LastReading::unclaimed_;
+
+void choose_copy_style(const Settings& settings) {
+  enum class Choice : std::uint8_t { automatic, string, loop };
+  const auto choice = settings.get_as<Choice>(style_parameter);
+  if (choice == Choice::loop && !can_loop()) throw Error("copy_style is 'loop', but this processor lacks AVX2");
+  const bool loops = choice == Choice::automatic ? loops_faster() && can_loop() : choice == Choice::loop;
+  copy_style = loops ? CopyStyle::loop : CopyStyle::string;
+}
+
+// Where loops are faster, the string move that memcpy uses runs at a tenth of its speed if `to` is a few bytes further
+// into its page than `from`. For the longest runs memcpy has better ways of its own.
+void copy_long_run(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  if (copy_style == CopyStyle::loop && size <= 1_MiB) return stream_bytes(to, from, size);
+  std::memcpy(to, from, size);
+}
+
+void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  if (copy_style == CopyStyle::string) return move_string(to, from, size);
+  WritableBytes& unclaimed = LastReading::unclaimed_;
+  if (from != unclaimed.data() || size > unclaimed.size()) return move_lines(to, from, size, [](std::size_t) {});
+  move_lines(to, from, size, [spent = unclaimed.data()](std::size_t at) { claim_line(spent[at]); });
+  unclaimed = unclaimed.subspan(size);
+}
+
+void LastReading::claim_rest() noexcept {
+  const WritableBytes spent = std::exchange(unclaimed_, {});
+  for (std::size_t at = 0; at < spent.size(); at += line_size) claim_line(spent[at]);
+}
+
+}  // namespace weft

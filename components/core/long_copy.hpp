@@ -1,0 +1,61 @@
+// How this processor best copies long runs, above all those that are in another core's cache or bound for it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <weft/framework/bytes.hpp>
+
+namespace weft {
+
+class Settings;
+
+/// Which is the faster depends on the processor. Ranks need not agree.
+enum class CopyStyle : std::uint8_t {
+  /// The string move, which takes whole lines without first reading them, and keeps many misses in flight.
+  string,
+  /// A loop of vector moves. A reader also writes to each line that it is done with, since the next writer gets a line
+  /// that way several times as fast as one that both cores have a copy of.
+  loop,
+};
+
+extern CopyStyle copy_style;
+/// Sets it from its parameter.
+void choose_copy_style(const Settings& settings);
+
+inline constexpr std::size_t longest_short_run = 2_KiB;
+
+/// memcpy for a longer run, within this core's own memory.
+void copy_long_run(std::byte* to, const std::byte* from, std::size_t size) noexcept;
+/// The same, to or from another core.
+void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept;
+
+/// Takes a line out of other cores' caches by writing back one of its bytes, which none of them may be writing.
+inline void claim_line(volatile std::byte& byte) noexcept {
+  const std::byte value = byte;
+  byte = value;
+}
+
+/// Lives while this core alone reads bytes that another has written and will write again. If the copy style wants that,
+/// their lines get claimed: by stream_bytes() as it passes them, which is cheaper, or else at the end.
+/// There is one at a time, under the engine lock.
+class LastReading {
+ public:
+  explicit LastReading(WritableBytes bytes) noexcept {
+    if (copy_style == CopyStyle::loop) unclaimed_ = bytes;
+  }
+  ~LastReading() {
+    if (!unclaimed_.empty()) claim_rest();
+  }
+  LastReading(const LastReading&) = delete;
+  LastReading& operator=(const LastReading&) = delete;
+
+ private:
+  friend void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept;
+
+  static void claim_rest() noexcept;
+
+  static WritableBytes unclaimed_;
+};
+
+}  // namespace weft
