@@ -1,5 +1,8 @@
 #include <cstring>
-#include <utility>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #include <weft/core/long_copy.hpp>
 #include <weft/framework/error.hpp>
@@ -87,8 +90,23 @@ void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexce
   unclaimed = unclaimed.subspan(size);
 }
 
-void LastReading::claim_rest() noexcept {
-  const WritableBytes spent = std::exchange(unclaimed_, {});
+// Stores that bypass the caches do not wait for the last readers' copies to be taken away.
+void spread_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+#ifdef __x86_64__
+  if (copy_style == CopyStyle::loop && size >= 8_KiB && reinterpret_cast<std::uintptr_t>(to) % line_size == 0) {
+    const std::size_t in_lines = size - size % line_size;
+    for (std::size_t at = 0; at < in_lines; at += sizeof(__m128i)) {
+      _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at)));
+    }
+    std::memcpy(to + in_lines, from + in_lines, size - in_lines);
+    return _mm_sfence();
+  }
+#endif
+  stream_bytes(to, from, size);
+}
+
+void claim_lines(WritableBytes spent) noexcept {
   for (std::size_t at = 0; at < spent.size(); at += line_size) claim_line(spent[at]);
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include <weft/framework/bytes.hpp>
 
@@ -29,14 +30,17 @@ inline constexpr std::size_t longest_short_run = 2_KiB;
 void copy_long_run(std::byte* to, const std::byte* from, std::size_t size) noexcept;
 /// The same, to or from another core.
 void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept;
+/// The same, for many cores to read. They would only take lines from each other by claiming them.
+void spread_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept;
 
 /// Takes a line out of other cores' caches by writing back one of its bytes, which none of them may be writing.
 inline void claim_line(volatile std::byte& byte) noexcept {
   const std::byte value = byte;
   byte = value;
 }
+void claim_lines(WritableBytes spent) noexcept;
 
-/// Lives while this core alone reads bytes that another has written and will write again. If the copy style wants that,
+/// Lives while this core reads bytes that another has written and will write again. If the copy style wants that,
 /// their lines get claimed: by stream_bytes() as it passes them, which is cheaper, or else at the end.
 /// There is one at a time, under the engine lock.
 class LastReading {
@@ -45,15 +49,13 @@ class LastReading {
     if (copy_style == CopyStyle::loop) unclaimed_ = bytes;
   }
   ~LastReading() {
-    if (!unclaimed_.empty()) claim_rest();
+    if (!unclaimed_.empty()) claim_lines(std::exchange(unclaimed_, {}));
   }
   LastReading(const LastReading&) = delete;
   LastReading& operator=(const LastReading&) = delete;
 
  private:
   friend void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept;
-
-  static void claim_rest() noexcept;
 
   static WritableBytes unclaimed_;
 };

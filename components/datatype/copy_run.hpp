@@ -10,12 +10,12 @@
 namespace weft::datatype {
 
 /// Whose cache the packed bytes are in, or are bound for. It changes only how they are best moved.
-enum class Sharing : std::uint8_t { this_core, other_core };
+enum class Sharing : std::uint8_t { this_core, other_core, many_cores };
 
 [[gnu::always_inline]] inline void copy_run(std::byte* to, const std::byte* from, std::size_t size,
                                             Sharing sharing) noexcept {
-  const bool streams = sharing == Sharing::other_core && size > longest_short_run;
-  streams ? stream_bytes(to, from, size) : copy_bytes(to, from, size);
+  if (size <= longest_short_run || sharing == Sharing::this_core) return copy_bytes(to, from, size);
+  sharing == Sharing::many_cores ? spread_bytes(to, from, size) : stream_bytes(to, from, size);
 }
 
 }  // namespace weft::datatype

@@ -14,12 +14,15 @@
 #include <weft/context/group.hpp>
 #include <weft/core/list.hpp>
 #include <weft/core/prefetch.hpp>
+#include <weft/datatype/copy_run.hpp>
 #include <weft/progress/fence.hpp>
 #include <weft/progress/progress.hpp>
 
 #include "layout.hpp"
 
 namespace weft::collective::sm {
+
+using datatype::Sharing;
 
 class Board;
 
@@ -59,6 +62,12 @@ class Board : public Listed<> {
     std::size_t size;
     const std::byte* payload;
     bool lent;
+    bool claimable;  ///< Whether its writer is the next to write there, and few others read it.
+
+    /// What a LastReading of some of the payload is for.
+    WritableBytes spent(std::size_t offset, std::size_t length) const noexcept {
+      return {const_cast<std::byte*>(payload) + offset, claimable ? length : 0};
+    }
   };
 
   Board(host::Mapping memory, const Group& members, int rank, Porter& porter);
@@ -74,6 +83,11 @@ class Board : public Listed<> {
 
   /// Precedes a call.
   void set_purpose(Purpose purpose) noexcept { purpose_ = purpose; }
+  /// Says whether all ranks read the call's payloads that have no part for each reader, or only a root.
+  void set_read_by_all(bool by_all) noexcept {
+    common_sharing_ = by_all && size_ > 3 ? Sharing::many_cores : Sharing::other_core;
+  }
+  Sharing common_sharing() const noexcept { return common_sharing_; }
 
   /// Waits for room, and returns where the payload of a step goes. publish() follows.
   std::byte* reserve(std::uint32_t step, std::size_t payload_size) {
@@ -107,12 +121,14 @@ class Board : public Listed<> {
     }
     const Note::Label label = note.label;
     const bool within = label.offset == Note::within;
-    if (!within && label.offset % ring_size >= ring_room_) trays_.push_back(label.offset);
+    const bool in_tray = !within && label.offset % ring_size >= ring_room_;
+    if (in_tray) trays_.push_back(label.offset);
     if (label.purpose != purpose_) [[unlikely]] {
       throw_other_purpose(writer);
     }
     const std::byte* payload = within ? note.payload.data() : rings_ + label.offset;
-    return {label.size, payload + cell_of(rank_, writer) * label.stride, label.lent != 0};
+    const bool claimable = !within && !in_tray && (label.stride != 0 || common_sharing_ != Sharing::many_cores);
+    return {label.size, payload + cell_of(rank_, writer) * label.stride, label.lent != 0, claimable && label.lent == 0};
   }
 
   bool has_posted(int writer) const noexcept {
@@ -268,6 +284,7 @@ class Board : public Listed<> {
   unsigned parity_ = 0;        // of the number of trades
   std::uint32_t offset_ = 0;   // of the payload that is reserved
   Purpose purpose_ = 0;
+  Sharing common_sharing_ = Sharing::other_core;
   std::array<Stamp, notes_per_lane> posted_{};
   boost::container::static_vector<std::uint32_t, 2 * trays_per_ring>
       trays_;  // this rank's, by offset; the warmest last

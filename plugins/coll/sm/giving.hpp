@@ -153,7 +153,7 @@ class Giving {
     const std::size_t length = std::min(piece_, longest_ - offset_);
     if (audience_ == Cut::Audience::common) {
       std::byte* payload = board_.reserve(steps_, length);
-      if (length > 0) datatype::pack(blocks_->first(), offset_, {payload, length}, datatype::Sharing::other_core);
+      if (length > 0) datatype::pack(blocks_->first(), offset_, {payload, length}, board_.common_sharing());
       board_.publish(steps_, size_, 0);
     } else {
       post_cells(length);
@@ -171,8 +171,7 @@ class Giving {
       std::byte* part = payload + cell * stride;
       if (label > 0) store<std::uint64_t>(part, block.size());
       if (block.size() <= offset_) return;
-      datatype::pack(block, offset_, {part + label, std::min(length, block.size() - offset_)},
-                     datatype::Sharing::other_core);
+      datatype::pack(block, offset_, {part + label, std::min(length, block.size() - offset_)}, Sharing::other_core);
     });
     board_.publish(steps_, size_, stride);
   }

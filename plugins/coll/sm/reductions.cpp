@@ -74,6 +74,9 @@ class Streams::Folder {
     tree_.fold(
         out.base, operand, [&](int level) { return room(first_spare_room + level, count).base; },
         [&](std::byte* left, std::byte* right, std::byte* into) { combine(left, right, into, count); });
+    for (int writer = 0; copy_style == CopyStyle::loop && writer < streams_.size_; ++writer) {
+      if (writer != streams_.rank_) claim_lines(streams_.pieces_[writer].spent(0, out.size()));
+    }
   }
 
  private:
@@ -84,7 +87,7 @@ class Streams::Folder {
 
   std::byte* unpacked(Bytes piece, int writer, std::size_t count) const noexcept {
     const Buffer operand = room(writer % operand_rooms, count);
-    datatype::unpack(operand, 0, piece, datatype::Sharing::other_core);
+    datatype::unpack(operand, 0, piece, Sharing::other_core);
     return operand.base;
   }
 

@@ -55,6 +55,7 @@ bool Streams::run(const Call& call) {
   is_sparse_ = is_sparse(call.what);
   board_.set_purpose(purpose_of(call));
   is_mutual_ = !has_root(call.what);
+  board_.set_read_by_all(is_mutual_ || call.what == Collective::bcast);
   const Audience varied = size_ == 2 ? Audience::equal : Audience::varied;  // one reader has no other to differ from
   switch (call.what) {
     case Collective::barrier:
@@ -192,8 +193,8 @@ void Streams::move(Giving& giving, Audience audience, const Writers& writers, Pl
       const std::size_t given = label > 0 ? load<std::uint64_t>(post.payload) : post.size;
       const std::size_t piece = cut(audience).piece(given);
       const std::size_t left = std::min(given, block.size()) - step * piece;
-      datatype::unpack(block, step * piece, {post.payload + label, std::min(piece, left)},
-                       datatype::Sharing::other_core);
+      const LastReading reading(post.spent(label, std::min(piece, left)));
+      datatype::unpack(block, step * piece, {post.payload + label, std::min(piece, left)}, Sharing::other_core);
       if (given > block.size()) overlong = writer;
       if (left > piece) has_more_[writer] = 1, more = true;
     }
