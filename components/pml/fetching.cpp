@@ -12,6 +12,8 @@ namespace {
 
 /// A sender that sends nothing of what it was asked for in this time is taken to be computing.
 constexpr Clock::duration sender_patience = std::chrono::microseconds(100);
+/// The same, if it was computing the last time.
+constexpr Clock::duration short_patience = std::chrono::microseconds(5);
 constexpr std::size_t get_size = 4_MiB;
 /// Small enough for the sender's return to be noticed soon.
 constexpr std::size_t take_over_size = 256_KiB;
@@ -86,6 +88,7 @@ void Inbox::on_data(Remote& from, const wire::Data& data, Bytes payload) {
   from.silent_since.reset();
   Incoming* message = tickets_.find(data.receiver, from);
   if (message == nullptr) return;  // it was taken over
+  from.was_away = false;
   wire::require(
       message->request != nullptr && data.offset <= message->wanted && payload.size() <= message->wanted - data.offset,
       "it sent data that nobody asked for");
@@ -146,11 +149,14 @@ std::size_t Inbox::take_over(Incoming& message) {
   const Clock::time_point now = Clock::now();
   std::optional<Clock::time_point>& silent_since = message.remote.silent_since;
   if (!silent_since) silent_since = now;
-  if (now - *silent_since < sender_patience) return 0;
+  if (now - *silent_since < (message.remote.was_away && !progress::crowded() ? short_patience : sender_patience)) {
+    return 0;
+  }
 
   const std::size_t size = std::min(message.pull_end - message.pull_begin - message.pulled, take_over_size);
   const Outcome outcome = get(message, message.pull_end - size, size);
   if (outcome == Outcome::done) message.pull_end -= size;
+  if (message.pull_end == message.pull_begin) message.remote.was_away = true;
   if (outcome == Outcome::done && tap_ != nullptr) tap_->continued(*message.request);
   if (outcome == Outcome::failed) set_listed(message, false);
   return outcome == Outcome::retry ? 0 : 1;

@@ -59,9 +59,8 @@ void Outbox::admit(Remote& remote, std::size_t credit) noexcept {
 
 void Outbox::send(Remote& to, Request& request) {
   Outgoing& send = tickets_.make(*this, to, request);
-  ++sends_;
   ++to.transfers;
-  network_sends_ += to.link().traits().shared_memory ? 0 : 1;
+  set_busy(send, true);
   request.transfer() = &send;
   if (tap_ != nullptr) tap_->queued(send);
   if (request.kind() == Kind::buffered_send) {
@@ -259,14 +258,20 @@ void Outbox::relieve(Remote& remote) {
   }
 }
 
+inline void Outbox::set_busy(Outgoing& send, bool busy) noexcept {
+  if (std::exchange(send.busy, busy) == busy) return;
+  busy ? ++sends_ : --sends_;
+  if (!send.remote.link().traits().shared_memory) busy ? ++network_sends_ : --network_sends_;
+}
+
 /// Ends a send if nothing is left of it.
 void Outbox::settle(Outgoing& send) {
-  if (send.stage != Stage::none || send.awaits_answer || send.posted > 0) return;
+  if (send.stage != Stage::none || send.posted > 0 || (send.awaits_answer && send.is(wire::rendezvous))) return;
+  set_busy(send, false);
+  if (send.awaits_answer) return;
   if (tap_ != nullptr) tap_->settled(send);
   Request* request = send.request;
-  --sends_;
   --send.remote.transfers;
-  network_sends_ -= send.remote.link().traits().shared_memory ? 0 : 1;
   tickets_.recycle(send);
   if (request != nullptr) request->complete();
 }

@@ -35,6 +35,7 @@ class Outbox {
   /// Fails every send to a peer that has a `failure`.
   void abandon(Remote& remote);
 
+  /// Whether no send needs polling.
   bool idle() const noexcept { return sends_ == 0 && backlogged_.empty(); }
   /// Whether nothing waits for room or credit. Sends may still wait for their receives.
   bool drained() const noexcept { return backlogged_.empty(); }
@@ -63,6 +64,7 @@ class Outbox {
   }
   void review_change(Remote& remote) noexcept;
   void relieve(Remote& remote);
+  void set_busy(Outgoing& send, bool busy) noexcept;
   void settle(Outgoing& send);
   void ask_for_polls() const noexcept;
 
@@ -77,7 +79,7 @@ class Outbox {
   BlockCache copies_;
   Tickets<Outgoing> tickets_;
   List<Remote> backlogged_;
-  std::size_t sends_ = 0;
+  std::size_t sends_ = 0;  // that are busy
   std::size_t network_sends_ = 0;
 };
 

@@ -55,12 +55,15 @@ struct Outgoing final : Listed<>, btl::Completion {
   std::size_t begin = 0;
   std::size_t offset = 0;
   std::size_t end = 0;
-  std::uint32_t posted = 0;  ///< Operations that a transport has yet to complete.
+  /// Operations that a transport has yet to complete. A whole word, or GCC tests it and `stage` in one load, which
+  /// stalls.
+  std::size_t posted = 0;
 
   std::uint16_t rail = 0;
   std::uint8_t flags = 0;
   Stage stage = Stage::none;
   bool attended;
+  bool busy = false;  ///< Until all that is left is to hear that a receive has matched it.
   bool opened = false;
   bool awaits_answer = false;
   bool pulled = false;
@@ -168,6 +171,7 @@ struct Remote : Listed<> {
   bool refusing = false;  ///< This rank has said the same.
   bool backlogged = false;
   bool hailed = false;
+  bool was_away = false;   ///< The last data that it owed was fetched without it.
   bool announced = false;  ///< The next ordered fragment's header has been acted on, and opened `open`.
 
   List<Outgoing> unfunded;  ///< Waiting for credit; all newer than those in `queue`.

@@ -128,7 +128,7 @@ bool poll_politely(Predicate done) {
   return detail::poll_politely(detail::Condition::of(done));
 }
 
-/// Sets how waits begin: whether they yield at once because ranks outnumber cores, and how long they stay awake.
+/// Sets how waits begin: whether they hardly spin because ranks outnumber cores, and how long they stay awake.
 void set_patience(bool crowded, Clock::duration awake) noexcept;
 
 /// Whether ranks outnumber cores, so that spinning only keeps another from running.
