@@ -64,7 +64,9 @@ Room SharedPath::reserve(std::size_t header_size, std::size_t payload_size) {
 }
 
 [[gnu::noinline]] Room SharedPath::reserve_larger(std::size_t header_size, std::size_t payload_size) {
-  const std::size_t inline_lines = rhythm_.burst() == 0 ? short_record_lines : 2;
+  // On processors that loop, memcpy visits lines twice beyond this size, and a polling reader takes them in between.
+  const bool is_copied_in_order = copy_style == CopyStyle::string || payload_size <= 256;
+  const std::size_t inline_lines = rhythm_.burst() == 0 && is_copied_in_order ? short_record_lines : 2;
   const std::size_t prefix = sizeof(Mark) + header_size;
   const auto has_room = [&](std::size_t lines) {
     if (!writer_.has_room(lines)) writer_.refresh();
