@@ -1,7 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <utility>
+
+#include <weft/core/long_copy.hpp>
 
 #include "layout.hpp"
 
@@ -25,7 +28,11 @@ class Rhythm {
   std::size_t piece_for(std::size_t rest) const noexcept {
     if (rest <= 24_KiB) return rest;
     if (streaming_ || long_ones_cross_ || rest > 512_KiB) return std::min(rest, chunk_size);
-    return rest > 96_KiB ? 32_KiB : 16_KiB;
+    // A loop reads more slowly than it writes, so the reader falls behind and the pieces can grow.
+    if (copy_style == CopyStyle::loop) {
+      return std::min(rest, std::clamp(std::bit_floor(written_ / 2), 16_KiB, chunk_size));
+    }
+    return rest > 64_KiB ? 32_KiB : 16_KiB;
   }
 
   // When both ends have much to send, each writes a turn's worth and then reads as much, so that few shuttles go round.
