@@ -6,8 +6,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
+#include <utility>
 
 #include <weft/progress/progress.hpp>
 
@@ -33,14 +35,22 @@ class MappingAdvice {
 
   /// For the reader, before it copies from the start of a mapped buffer.
   void before_reading(Bytes mapped) noexcept {
+    if (mapped.size() < tried_byte + sizeof(Sample::word)) return;
+    const std::byte* tried = &mapped[tried_byte];
     const std::uint8_t misses = own_misses_.load(std::memory_order_relaxed);
-    if (mapped.size() <= tried_byte || (misses == 0 && ++reads_ % reads_per_try != 0)) return;
-    const std::uint8_t now =
-        is_cached(mapped[tried_byte], mapped.size()) ? 0 : std::min<std::uint8_t>(misses + 1, most_misses);
+    const bool is_gone = (misses > 0 || ++reads_ % reads_per_try == 0) && !is_cached(*tried, mapped.size());
+    const bool has_missed = (mapped.size() < beyond_own_cache && has_changed(tried)) || is_gone;
+    const std::uint8_t now = has_missed ? std::min<std::uint8_t>(misses + 1, most_misses) : 0;
     if (now != misses) own_misses_.store(now, std::memory_order_relaxed);
   }
 
  private:
+  struct Sample {
+    const std::byte* place;
+    std::uint64_t word;
+  };
+
+  static constexpr std::size_t beyond_own_cache = 512_KiB;
   static constexpr std::size_t beyond_caches = 32_MiB;
   /// The owner has to wait for the reader's turn on a core.
   static constexpr std::size_t least_when_crowded = 512_KiB;
@@ -56,16 +66,26 @@ class MappingAdvice {
       [[maybe_unused]] const std::byte value = byte;
       return progress::Clock::now();
     };
+    __sync_synchronize();  // or the first interval would include the wait for earlier stores
     const auto start = progress::Clock::now();
     const auto first = time_after_reading();
     const auto second = time_after_reading();
     return (first - start) - (second - first) < longer_than_a_hit;
   }
 
+  /// A neighbouring core's cache can be too near for a clock to tell, but new contents cannot have been in this one.
+  bool has_changed(const std::byte* place) noexcept {
+    constexpr std::uintptr_t prime = 1021;
+    const Sample now{place, load<std::uint64_t>(place)};
+    const Sample last = std::exchange(samples_[reinterpret_cast<std::uintptr_t>(place) % prime % samples_.size()], now);
+    return last.place == now.place && last.word != now.word;
+  }
+
   const std::atomic<std::uint8_t>& peers_misses_;
   std::atomic<std::uint8_t>& own_misses_;
   unsigned passed_over_ = 0;
   unsigned reads_ = 0;
+  std::array<Sample, 8> samples_{};
 };
 
 }  // namespace weft::btl::sm

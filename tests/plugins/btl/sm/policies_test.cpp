@@ -1,6 +1,7 @@
 #include <memory>
 #include <random>
 #include <set>
+#include <vector>
 
 #include <gtest/gtest.h>
 
@@ -103,6 +104,21 @@ TEST(MappingAdvice, MissesMakeMappingRareButNeverEndIt) {
   EXPECT_EQ(mapped_of_1024(3, 1_MiB), 128);
   EXPECT_EQ(mapped_of_1024(255, 1_MiB), 2);
   EXPECT_EQ(mapped_of_1024(255, 64_MiB), 1024);
+}
+
+TEST(MappingAdvice, ABufferThatKeepsChangingIsSeldomMapped) {
+  std::atomic<std::uint8_t> misses = 0;
+  MappingAdvice advice(misses, misses);
+  std::vector<std::byte> buffer(64_KiB);
+  int mapped = 0;
+  for (int message = 0; message < 200; ++message) {
+    std::ranges::fill(buffer, static_cast<std::byte>(message));
+    if (!advice.favours_mapping(buffer.size())) continue;
+    advice.before_reading(buffer);
+    ++mapped;
+  }
+  EXPECT_GT(mapped, 2);
+  EXPECT_LT(mapped, 12);
 }
 
 }  // namespace
