@@ -25,11 +25,11 @@ const BuiltInParameters declared{style_parameter};
 
 #ifdef __x86_64__
 #define WEFT_WIDE_MOVES gnu::target("avx2")
-bool can_loop() noexcept { return __builtin_cpu_supports("avx2"); }
+bool has_wide_moves() noexcept { return __builtin_cpu_supports("avx2"); }
 bool loops_faster() noexcept { return __builtin_cpu_is("amdfam17h") || __builtin_cpu_is("amdfam19h"); }
 #else
 #define WEFT_WIDE_MOVES
-bool can_loop() noexcept { return true; }
+bool has_wide_moves() noexcept { return true; }
 bool loops_faster() noexcept { return false; }
 #endif
 
@@ -67,12 +67,15 @@ template <class Passed>
 constinit CopyStyle copy_style = CopyStyle::string;
 constinit WritableBytes LastReading::unclaimed_;
 
+bool is_available(CopyStyle style) noexcept { return style != CopyStyle::loop || has_wide_moves(); }
+
 void choose_copy_style(const Settings& settings) {
   enum class Choice : std::uint8_t { automatic, string, loop };
   const auto choice = settings.get_as<Choice>(style_parameter);
-  if (choice == Choice::loop && !can_loop()) throw Error("copy_style is 'loop', but this processor lacks AVX2");
-  const bool loops = choice == Choice::automatic ? loops_faster() && can_loop() : choice == Choice::loop;
-  copy_style = loops ? CopyStyle::loop : CopyStyle::string;
+  const bool loops = choice == Choice::automatic ? loops_faster() && has_wide_moves() : choice == Choice::loop;
+  const CopyStyle style = loops ? CopyStyle::loop : CopyStyle::string;
+  if (!is_available(style)) throw Error("copy_style is 'loop', but this processor lacks AVX2");
+  copy_style = style;
 }
 
 // Where loops are faster, the string move that memcpy uses runs at a tenth of its speed if `to` is a few bytes further

@@ -20,6 +20,8 @@ enum class CopyStyle : std::uint8_t {
   loop,
 };
 
+bool is_available(CopyStyle style) noexcept;
+
 extern CopyStyle copy_style;
 /// Sets it from its parameter.
 void choose_copy_style(const Settings& settings);

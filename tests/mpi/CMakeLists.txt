@@ -32,7 +32,7 @@ add_test(NAME mpi.disagreeing_collectives.fatally COMMAND mpiexec --timeout 240 
 set_tests_properties(mpi.disagreeing_collectives.fatally PROPERTIES LABELS mpi PASS_REGULAR_EXPRESSION "counts disagree")
 
 foreach(style string loop)
-  weft_mpi_rerun(${style}_copies PROGRAMS datatypes exchanges soak MCA copy_style ${style})
+  weft_mpi_rerun(${style}_copies PROGRAMS awkward_collectives datatypes exchanges soak MCA copy_style ${style})
 endforeach()
 
 # Each protocol over shared memory and tcp, and dr over a network with every fault.

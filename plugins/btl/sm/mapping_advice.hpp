@@ -23,14 +23,14 @@ class MappingAdvice {
   MappingAdvice(const std::atomic<std::uint8_t>& peers_misses, std::atomic<std::uint8_t>& own_misses) noexcept
       : peers_misses_(peers_misses), own_misses_(own_misses) {}
 
-  /// For the owner. After each miss but the first, it lets twice as many messages go as fragments.
+  /// For the owner. After each miss but the first, it lets twice as many messages go as fragments. Then it maps a few
+  /// in a row, since the first only brings the lines to the reader.
   bool favours_mapping(std::size_t size) noexcept {
     if (size >= beyond_caches) return true;
     if (size < least_when_crowded && progress::crowded()) return false;
     const unsigned misses = std::min(peers_misses_.load(std::memory_order_relaxed), most_misses);
-    if (misses > 1 && ++passed_over_ < 1U << misses) return false;
-    passed_over_ = 0;
-    return true;
+    if (misses <= 1 || ++since_mapping_ >= (1U << misses) + mapped_in_a_row) since_mapping_ = 0;
+    return since_mapping_ < mapped_in_a_row;
   }
 
   /// For the reader, before it copies from the start of a mapped buffer.
@@ -54,7 +54,8 @@ class MappingAdvice {
   static constexpr std::size_t beyond_caches = 32_MiB;
   /// The owner has to wait for the reader's turn on a core.
   static constexpr std::size_t least_when_crowded = 512_KiB;
-  static constexpr std::uint8_t most_misses = 9;
+  static constexpr std::uint8_t most_misses = 10;
+  static constexpr unsigned mapped_in_a_row = 3;
   static constexpr unsigned reads_per_try = 8;
   /// Clear of any header that a program keeps at the start.
   static constexpr std::size_t tried_byte = 4_KiB;
@@ -83,7 +84,7 @@ class MappingAdvice {
 
   const std::atomic<std::uint8_t>& peers_misses_;
   std::atomic<std::uint8_t>& own_misses_;
-  unsigned passed_over_ = 0;
+  unsigned since_mapping_ = 0;  // messages since such a row began
   unsigned reads_ = 0;
   std::array<Sample, 8> samples_{};
 };

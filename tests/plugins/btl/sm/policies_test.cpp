@@ -93,17 +93,17 @@ TEST(Rhythm, PiecesAreSmallOnlyForAReaderThatWaits) {
 TEST(MappingAdvice, MissesMakeMappingRareButNeverEndIt) {
   std::atomic<std::uint8_t> peers_misses = 0;
   std::atomic<std::uint8_t> own_misses = 0;
-  MappingAdvice advice(peers_misses, own_misses);
-  const auto mapped_of_1024 = [&](std::uint8_t misses, std::size_t size) {
+  const auto mapped_of_2048 = [&](std::uint8_t misses, std::size_t size) {
+    MappingAdvice advice(peers_misses, own_misses);
     peers_misses = misses;
     int mapped = 0;
-    for (int message = 0; message < 1024; ++message) mapped += advice.favours_mapping(size) ? 1 : 0;
+    for (int message = 0; message < 2048; ++message) mapped += advice.favours_mapping(size) ? 1 : 0;
     return mapped;
   };
-  EXPECT_EQ(mapped_of_1024(1, 1_MiB), 1024);
-  EXPECT_EQ(mapped_of_1024(3, 1_MiB), 128);
-  EXPECT_EQ(mapped_of_1024(255, 1_MiB), 2);
-  EXPECT_EQ(mapped_of_1024(255, 64_MiB), 1024);
+  EXPECT_EQ(mapped_of_2048(1, 1_MiB), 2048);
+  EXPECT_EQ(mapped_of_2048(3, 1_MiB), 560);  // 3 of each 11
+  EXPECT_EQ(mapped_of_2048(255, 1_MiB), 5);
+  EXPECT_EQ(mapped_of_2048(255, 64_MiB), 2048);
 }
 
 TEST(MappingAdvice, ABufferThatKeepsChangingIsSeldomMapped) {
@@ -118,7 +118,7 @@ TEST(MappingAdvice, ABufferThatKeepsChangingIsSeldomMapped) {
     ++mapped;
   }
   EXPECT_GT(mapped, 2);
-  EXPECT_LT(mapped, 12);
+  EXPECT_LT(mapped, 16);
 }
 
 }  // namespace

@@ -1,0 +1,1 @@
+weft_unit_test(core SOURCES long_copy_test.cpp LIBRARIES weft::core)
