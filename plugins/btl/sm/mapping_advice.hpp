@@ -2,14 +2,14 @@
 //
 // One copy beats two as long as its lines stay where they are. But a buffer that its owner has just written is in that
 // core's cache; once a peer has read it there, writing it again takes the lines back one by one, which costs more than
-// the copy saved. So the reader tries whether a line that it read last time is still in its own cache.
+// the copy saved. So the reader looks whether what it read last time has changed, and tries whether it is still in
+// its own cache.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <utility>
 
 #include <weft/progress/progress.hpp>
 
@@ -35,58 +35,69 @@ class MappingAdvice {
 
   /// For the reader, before it copies from the start of a mapped buffer.
   void before_reading(Bytes mapped) noexcept {
-    if (mapped.size() < tried_byte + sizeof(Sample::word)) return;
-    const std::byte* tried = &mapped[tried_byte];
+    if (mapped.size() <= tried_bytes.back()) return;
+    const Sample* last = recall(mapped.data());
     const std::uint8_t misses = own_misses_.load(std::memory_order_relaxed);
-    const bool is_gone = (misses > 0 || ++reads_ % reads_per_try == 0) && !is_cached(*tried, mapped.size());
-    const bool has_missed = (mapped.size() < beyond_own_cache && has_changed(tried)) || is_gone;
-    const std::uint8_t now = has_missed ? std::min<std::uint8_t>(misses + 1, most_misses) : 0;
+    const bool is_try = misses > 0 || ++reads_ % reads_per_try == 0;
+    const bool is_gone = is_try && time_to_load(mapped) >= longer_than_a_hit(mapped.size(), last != nullptr);
+    const Sample sample{mapped.data(), load<std::uint64_t>(&mapped[tried_bytes.front()])};
+    const bool has_changed = last != nullptr && last->word != sample.word && mapped.size() < beyond_own_cache;
+    samples_[++sampled_ % samples_.size()] = sample;
+    const std::uint8_t now = is_gone || has_changed ? std::min<std::uint8_t>(misses + 1, most_misses) : 0;
     if (now != misses) own_misses_.store(now, std::memory_order_relaxed);
   }
 
  private:
   struct Sample {
-    const std::byte* place;
+    const std::byte* buffer;
     std::uint64_t word;
   };
 
-  static constexpr std::size_t beyond_own_cache = 512_KiB;
   static constexpr std::size_t beyond_caches = 32_MiB;
+  static constexpr std::size_t beyond_own_cache = 512_KiB;
   /// The owner has to wait for the reader's turn on a core.
   static constexpr std::size_t least_when_crowded = 512_KiB;
   static constexpr std::uint8_t most_misses = 10;
   static constexpr unsigned mapped_in_a_row = 3;
   static constexpr unsigned reads_per_try = 8;
-  /// Clear of any header that a program keeps at the start.
-  static constexpr std::size_t tried_byte = 4_KiB;
+  /// Several, since a clock may tick only every 10 ns. They are clear of any header that a program keeps at the start.
+  static constexpr std::array<std::size_t, 4> tried_bytes{4096, 6400, 5248, 7552};
 
-  static bool is_cached(const volatile std::byte& byte, std::size_t size) noexcept {
-    // The lines of a long buffer can at best be in the shared cache.
-    const std::chrono::nanoseconds longer_than_a_hit(size < 256_KiB ? 25 : 85);
-    const auto time_after_reading = [&] {
-      [[maybe_unused]] const std::byte value = byte;
+  /// The lines of a long buffer, or of one among many, can at best be in the shared cache.
+  static progress::Clock::duration longer_than_a_hit(std::size_t size, bool was_read_lately) noexcept {
+    return std::chrono::nanoseconds(size >= 256_KiB ? 85 : was_read_lately ? 11 : 25) * tried_bytes.size();
+  }
+
+  static progress::Clock::duration time_to_load(Bytes mapped) noexcept {
+    const volatile std::byte* bytes = mapped.data();
+    const volatile unsigned zero = 0;  // makes each load wait for the one before
+    const auto time_after_loads = [&] {
+      unsigned last = 0;
+      for (const std::size_t at : tried_bytes) last = std::to_integer<unsigned>(bytes[at + (last & zero)]);
       return progress::Clock::now();
     };
     __sync_synchronize();  // or the first interval would include the wait for earlier stores
     const auto start = progress::Clock::now();
-    const auto first = time_after_reading();
-    const auto second = time_after_reading();
-    return (first - start) - (second - first) < longer_than_a_hit;
+    const auto first = time_after_loads();
+    const auto second = time_after_loads();
+    return (first - start) - (second - first);
   }
 
-  /// A neighbouring core's cache can be too near for a clock to tell, but new contents cannot have been in this one.
-  bool has_changed(const std::byte* place) noexcept {
-    constexpr std::uintptr_t prime = 1021;
-    const Sample now{place, load<std::uint64_t>(place)};
-    const Sample last = std::exchange(samples_[reinterpret_cast<std::uintptr_t>(place) % prime % samples_.size()], now);
-    return last.place == now.place && last.word != now.word;
+  /// The newest sample of a buffer, or null.
+  const Sample* recall(const std::byte* buffer) const noexcept {
+    for (std::size_t age = 0; age < samples_.size(); ++age) {
+      const Sample& sample = samples_[(sampled_ - age) % samples_.size()];
+      if (sample.buffer == buffer) return &sample;
+    }
+    return nullptr;
   }
 
   const std::atomic<std::uint8_t>& peers_misses_;
   std::atomic<std::uint8_t>& own_misses_;
   unsigned since_mapping_ = 0;  // messages since such a row began
   unsigned reads_ = 0;
-  std::array<Sample, 8> samples_{};
+  std::array<Sample, 4> samples_{};  // of the last reads
+  std::size_t sampled_ = 0;
 };
 
 }  // namespace weft::btl::sm
