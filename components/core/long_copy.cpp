@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <cstring>
 
 #ifdef __x86_64__
@@ -33,6 +34,8 @@ bool has_wide_moves() noexcept { return true; }
 bool loops_faster() noexcept { return false; }
 #endif
 
+std::intptr_t address_of(const std::byte* byte) noexcept { return reinterpret_cast<std::intptr_t>(byte); }
+
 void move_string(std::byte* to, const std::byte* from, std::size_t size) noexcept {
 #if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__)
   asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
@@ -54,7 +57,7 @@ template <class Passed>
 [[WEFT_WIDE_MOVES]] void move_lines(std::byte* to, const std::byte* from, std::size_t size, Passed passed) noexcept {
   const std::size_t last = size - line_size;
   move_line(to, from);
-  for (std::size_t at = -reinterpret_cast<std::uintptr_t>(to) % line_size; at < last; at += line_size) {
+  for (std::size_t at = -address_of(to) & (line_size - 1); at < last; at += line_size) {
     move_line(to + at, from + at);
     passed(at);
   }
@@ -78,11 +81,12 @@ void choose_copy_style(const Settings& settings) {
   copy_style = style;
 }
 
-// Where loops are faster, the string move that memcpy uses runs at a tenth of its speed if `to` is a few bytes further
-// into its page than `from`. For the longest runs memcpy has better ways of its own.
+// Where loops are faster, the string move that the C library uses runs at a tenth of its speed if `to` is a few bytes
+// further into its page than `from`. For the longest runs it has better ways of its own.
 void copy_long_run(std::byte* to, const std::byte* from, std::size_t size) noexcept {
-  if (copy_style == CopyStyle::loop && size <= 1_MiB) return stream_bytes(to, from, size);
-  std::memcpy(to, from, size);
+  const auto distance = static_cast<std::size_t>(std::abs(address_of(to) - address_of(from)));
+  if (copy_style == CopyStyle::loop && size <= 1_MiB && distance >= size) return stream_bytes(to, from, size);
+  std::memmove(to, from, size);
 }
 
 void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
@@ -96,7 +100,7 @@ void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexce
 // Stores that bypass the caches do not wait for the last readers' copies to be taken away.
 void spread_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
 #ifdef __x86_64__
-  if (copy_style == CopyStyle::loop && size >= 8_KiB && reinterpret_cast<std::uintptr_t>(to) % line_size == 0) {
+  if (copy_style == CopyStyle::loop && size >= 8_KiB && address_of(to) % line_size == 0) {
     const std::size_t in_lines = size - size % line_size;
     for (std::size_t at = 0; at < in_lines; at += sizeof(__m128i)) {
       _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),

@@ -28,14 +28,14 @@ void choose_copy_style(const Settings& settings);
 
 inline constexpr std::size_t longest_short_run = 2_KiB;
 
-/// memcpy for a longer run, within this core's own memory.
+/// memmove for a run that is longer than that, within this core's own memory.
 void copy_long_run(std::byte* to, const std::byte* from, std::size_t size) noexcept;
-/// The same, to or from another core.
+/// memcpy for such a run, to or from another core.
 void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept;
 /// The same, for many cores to read. They would only take lines from each other by claiming them.
 void spread_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept;
 
-/// Takes a line out of other cores' caches by writing back one of its bytes, which none of them may be writing.
+/// Takes a line out of other cores' caches by writing back one of its bytes, which none of them may be changing.
 inline void claim_line(volatile std::byte& byte) noexcept {
   const std::byte value = byte;
   byte = value;

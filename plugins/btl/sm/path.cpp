@@ -132,7 +132,7 @@ void SharedPath::commit() {
   }
   rhythm_.wrote();
   if (rhythm_.burst() % (look_ahead / 2) == 3) [[unlikely]] {
-    writer_.claim_ahead(look_ahead);
+    writer_.take_ahead(look_ahead);
   }
   if (mark_.is_placed()) take_place();
   if (!load_after_store(writer_.ring().watched, needs_fence_)) [[unlikely]] {

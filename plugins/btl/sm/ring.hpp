@@ -55,7 +55,7 @@ class RingWriter {
   }
 
   /// Takes the lines of the next `slots` from the reader's cache all at once. Stores would take them one by one.
-  [[gnu::noinline]] void claim_ahead(std::size_t slots) noexcept {
+  [[gnu::noinline]] void take_ahead(std::size_t slots) noexcept {
     if (!has_room(slots / 2)) refresh();
     for (std::uint64_t slot = position_; slot < std::min(position_ + slots, free_until_); slot += 2) {
       prefetch<Intent::writing>(&ring_.slots[slot % ring_slots]);

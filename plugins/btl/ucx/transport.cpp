@@ -118,8 +118,8 @@ class UcxTransport final : public fabric::Endpoint {
     auto& self = *static_cast<UcxTransport*>(transport);
     if (self.closing_ || self.thrown_) return UCS_OK;
     const bool rendezvous = (parameters->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
-    const bool is_in_shared_segment = !rendezvous && self.shares_memory_ && !self.hardware_;
-    const LastReading reading({static_cast<std::byte*>(data), is_in_shared_segment && size > 1_KiB ? size : 0});
+    const bool may_be_in_shared_segment = !rendezvous && self.shares_memory_ && !self.hardware_;
+    const LastReading reading({static_cast<std::byte*>(data), may_be_in_shared_segment && size > 1_KiB ? size : 0});
     try {
       if (kind == split_fragment) {
         return self.take_fragment({static_cast<const std::byte*>(header), header_size}, data, size, rendezvous);

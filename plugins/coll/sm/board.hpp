@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstddef>
@@ -62,11 +63,11 @@ class Board : public Listed<> {
     std::size_t size;
     const std::byte* payload;
     bool lent;
-    bool claimable;  ///< Whether its writer is the next to write there, and few others read it.
+    std::size_t claimable;  ///< How much of it at most.
 
-    /// What a LastReading of some of the payload is for.
-    WritableBytes spent(std::size_t offset, std::size_t length) const noexcept {
-      return {const_cast<std::byte*>(payload) + offset, claimable ? length : 0};
+    /// What this rank should claim after reading `length` bytes that follow a label. Often nothing.
+    WritableBytes spent(std::size_t label, std::size_t length) const noexcept {
+      return {const_cast<std::byte*>(payload) + label, claimable > label ? std::min(length, claimable - label) : 0};
     }
   };
 
@@ -127,8 +128,9 @@ class Board : public Listed<> {
       throw_other_purpose(writer);
     }
     const std::byte* payload = within ? note.payload.data() : rings_ + label.offset;
-    const bool claimable = !within && !in_tray && (label.stride != 0 || common_sharing_ != Sharing::many_cores);
-    return {label.size, payload + cell_of(rank_, writer) * label.stride, label.lent != 0, claimable && label.lent == 0};
+    const bool goes_back = !within && !in_tray && label.lent == 0;
+    return {label.size, payload + cell_of(rank_, writer) * label.stride, label.lent != 0,
+            goes_back ? claimable_part(label) : 0};
   }
 
   bool has_posted(int writer) const noexcept {
@@ -216,6 +218,13 @@ class Board : public Listed<> {
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #endif
+  }
+
+  /// Of a payload that its writer is the next to write over.
+  std::size_t claimable_part(Note::Label label) const noexcept {
+    if (copy_style != CopyStyle::loop) return 0;
+    if (label.stride != 0) return label.stride;
+    return common_sharing_ == Sharing::many_cores ? 0 : label.size;
   }
 
   static bool has_reached(const std::atomic<Stamp>& word, Stamp due) noexcept {

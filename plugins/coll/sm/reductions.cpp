@@ -74,7 +74,7 @@ class Streams::Folder {
     tree_.fold(
         out.base, operand, [&](int level) { return room(first_spare_room + level, count).base; },
         [&](std::byte* left, std::byte* right, std::byte* into) { combine(left, right, into, count); });
-    for (int writer = 0; copy_style == CopyStyle::loop && writer < streams_.size_; ++writer) {
+    for (int writer = 0; writer < streams_.size_; ++writer) {
       if (writer != streams_.rank_) claim_lines(streams_.pieces_[writer].spent(0, out.size()));
     }
   }

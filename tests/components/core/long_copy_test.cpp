@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <cstdlib>
 #include <random>
 #include <vector>
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 
 #include <weft/core/long_copy.hpp>
 
@@ -27,6 +29,7 @@ class LongCopy : public testing::TestWithParam<CopyStyle> {
     if (!is_available(GetParam())) GTEST_SKIP() << "this processor lacks the style";
     copy_style = GetParam();
   }
+  void TearDown() override { copy_style = CopyStyle::string; }
 
   std::mt19937 random_{1};
 };
@@ -63,6 +66,35 @@ TEST_P(LongCopy, ALastReadingLeavesTheBytesAsTheyWere) {
     EXPECT_TRUE(shared == original);
     EXPECT_TRUE(std::equal(first.begin(), first.end(), original.begin()));
     EXPECT_TRUE(again == first);
+  }
+}
+
+TEST_P(LongCopy, ALastReadingWritesNowhereElse) {
+  constexpr std::size_t part = 64_KiB;  // whole pages
+  void* mapping = mmap(nullptr, 3 * part, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(mapping, MAP_FAILED);
+  auto* before = static_cast<std::byte*>(mapping);
+  const WritableBytes shared{before + part, part};
+  ASSERT_EQ(mprotect(shared.data(), part, PROT_READ | PROT_WRITE), 0);
+  Memory copy(2 * part + 1);
+  EXPECT_EXIT(
+      {
+        for (const Bytes run : {Bytes(shared), Bytes(before, part), Bytes(shared.data(), part + line_size)}) {
+          const LastReading reading(shared);
+          stream_bytes(&copy[1], run.data(), run.size());
+        }
+        std::_Exit(0);
+      },
+      testing::ExitedWithCode(0), "");
+  munmap(mapping, 3 * part);
+}
+
+TEST_P(LongCopy, ARunWithinOneCoreMayOverlapItsCopy) {
+  const Memory original = noise(9_KiB, random_);
+  for (const std::size_t to : {84, 116}) {
+    Memory memory = original;
+    copy_long_run(&memory[to], &memory[100], 8_KiB);
+    EXPECT_TRUE(std::equal(&memory[to], &memory[to + 8_KiB], &original[100]));
   }
 }
 
