@@ -44,25 +44,48 @@ void move_string(std::byte* to, const std::byte* from, std::size_t size) noexcep
 #endif
 }
 
+enum class Stores : bool { cached, past_caches };
+
+/// Unless the stores are cached, `to` is the start of a line.
+template <Stores stores>
 [[WEFT_WIDE_MOVES, gnu::always_inline]] inline void move_line(std::byte* to, const std::byte* from) noexcept {
-  using Half [[gnu::vector_size(line_size / 2), gnu::aligned(1), gnu::may_alias]] = char;
+  using Half [[gnu::vector_size(line_size / 2), gnu::aligned(1), gnu::may_alias]] = long long;
   const Half low = reinterpret_cast<const Half*>(from)[0];
   const Half high = reinterpret_cast<const Half*>(from)[1];
+#ifdef __x86_64__
+  if constexpr (stores == Stores::past_caches) {
+    _mm256_stream_si256(reinterpret_cast<__m256i*>(to), low);
+    return _mm256_stream_si256(reinterpret_cast<__m256i*>(to) + 1, high);
+  }
+#endif
   reinterpret_cast<Half*>(to)[0] = low;
   reinterpret_cast<Half*>(to)[1] = high;
 }
 
 /// Stores whole lines, but for the two ends. `passed` is told an offset in each line's worth that has been read.
-template <class Passed>
+template <Stores stores, class Passed>
 [[WEFT_WIDE_MOVES]] void move_lines(std::byte* to, const std::byte* from, std::size_t size, Passed passed) noexcept {
-  const std::size_t last = size - line_size;
-  move_line(to, from);
-  for (std::size_t at = -address_of(to) & (line_size - 1); at < last; at += line_size) {
-    move_line(to + at, from + at);
+  std::size_t at = -address_of(to) & (line_size - 1);
+  if (at > 0) move_line<Stores::cached>(to, from);
+  for (; at + line_size <= size; at += line_size) {
+    move_line<stores>(to + at, from + at);
     passed(at);
   }
-  move_line(to + last, from + last);
-  passed(last);
+  if (at < size) move_line<Stores::cached>(to + size - line_size, from + size - line_size);
+  passed(size - 1);
+#ifdef __x86_64__
+  if constexpr (stores == Stores::past_caches) _mm_sfence();
+#endif
+}
+
+/// `unclaimed` is what is left of a LastReading.
+template <Stores stores>
+void move_run(std::byte* to, const std::byte* from, std::size_t size, WritableBytes& unclaimed) noexcept {
+  if (copy_style == CopyStyle::string) return move_string(to, from, size);
+  if (from != unclaimed.data() || size > unclaimed.size())
+    return move_lines<stores>(to, from, size, [](std::size_t) {});
+  move_lines<stores>(to, from, size, [spent = unclaimed.data()](std::size_t at) { claim_line(spent[at]); });
+  unclaimed = unclaimed.subspan(size);
 }
 
 }  // namespace
@@ -90,27 +113,12 @@ void copy_long_run(std::byte* to, const std::byte* from, std::size_t size) noexc
 }
 
 void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
-  if (copy_style == CopyStyle::string) return move_string(to, from, size);
-  WritableBytes& unclaimed = LastReading::unclaimed_;
-  if (from != unclaimed.data() || size > unclaimed.size()) return move_lines(to, from, size, [](std::size_t) {});
-  move_lines(to, from, size, [spent = unclaimed.data()](std::size_t at) { claim_line(spent[at]); });
-  unclaimed = unclaimed.subspan(size);
+  move_run<Stores::cached>(to, from, size, LastReading::unclaimed_);
 }
 
-// Stores that bypass the caches do not wait for the last readers' copies to be taken away.
-void spread_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
-#ifdef __x86_64__
-  if (copy_style == CopyStyle::loop && size >= 8_KiB && address_of(to) % line_size == 0) {
-    const std::size_t in_lines = size - size % line_size;
-    for (std::size_t at = 0; at < in_lines; at += sizeof(__m128i)) {
-      _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
-                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at)));
-    }
-    std::memcpy(to + in_lines, from + in_lines, size - in_lines);
-    return _mm_sfence();
-  }
-#endif
-  stream_bytes(to, from, size);
+void stream_past_caches(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  if (size < 8_KiB) return stream_bytes(to, from, size);  // the fence would cost too much
+  move_run<Stores::past_caches>(to, from, size, LastReading::unclaimed_);
 }
 
 void claim_lines(WritableBytes spent) noexcept {

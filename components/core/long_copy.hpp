@@ -32,8 +32,8 @@ inline constexpr std::size_t longest_short_run = 2_KiB;
 void copy_long_run(std::byte* to, const std::byte* from, std::size_t size) noexcept;
 /// memcpy for such a run, to or from another core.
 void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept;
-/// The same, for many cores to read. They would only take lines from each other by claiming them.
-void spread_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept;
+/// The same, where the copy need not be cached. That spares a loop fetching the lines, or taking them from other cores.
+void stream_past_caches(std::byte* to, const std::byte* from, std::size_t size) noexcept;
 
 /// Takes a line out of other cores' caches by writing back one of its bytes, which none of them may be changing.
 inline void claim_line(volatile std::byte& byte) noexcept {
@@ -58,6 +58,7 @@ class LastReading {
 
  private:
   friend void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept;
+  friend void stream_past_caches(std::byte* to, const std::byte* from, std::size_t size) noexcept;
 
   static WritableBytes unclaimed_;
 };

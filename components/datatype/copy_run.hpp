@@ -15,7 +15,7 @@ enum class Sharing : std::uint8_t { this_core, other_core, many_cores };
 [[gnu::always_inline]] inline void copy_run(std::byte* to, const std::byte* from, std::size_t size,
                                             Sharing sharing) noexcept {
   if (size <= longest_short_run || sharing == Sharing::this_core) return copy_bytes(to, from, size);
-  sharing == Sharing::many_cores ? spread_bytes(to, from, size) : stream_bytes(to, from, size);
+  sharing == Sharing::many_cores ? stream_past_caches(to, from, size) : stream_bytes(to, from, size);
 }
 
 }  // namespace weft::datatype

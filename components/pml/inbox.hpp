@@ -98,6 +98,9 @@ class Inbox {
  private:
   friend struct Incoming;
 
+  /// The start of a message of this size has left the caches by the time that the program reads it.
+  static constexpr std::size_t beyond_caches = 12_MiB;
+
   Request* match(const Remote& from, Envelope envelope, std::size_t size, std::uint8_t flags = 0) {
     Request* request = nullptr;
     if (tap_ == nullptr) [[likely]] {
@@ -129,6 +132,10 @@ class Inbox {
   static void place(const Incoming& message, std::size_t offset, Bytes payload) {
     const datatype::Buffer& buffer = message.request->buffer();
     if (buffer.contiguous() && payload.data() == buffer.data() + offset) return;
+    if (message.wanted >= beyond_caches && message.remote.sharing == datatype::Sharing::other_core &&
+        buffer.contiguous() && payload.size() > longest_short_run) {
+      return stream_past_caches(buffer.data() + offset, payload.data(), payload.size());
+    }
     datatype::unpack(buffer, offset, payload, message.remote.sharing);
   }
   static std::byte* place_for(const Incoming& message, std::size_t offset, std::size_t size) noexcept;

@@ -37,7 +37,7 @@ class LongCopy : public testing::TestWithParam<CopyStyle> {
 TEST_P(LongCopy, MovesItsBytesAndNoOthersAtAnyAlignment) {
   const Memory from = noise(10_KiB, random_);
   const Memory background = noise(from.size(), random_);
-  for (const auto copy : {copy_long_run, stream_bytes, spread_bytes}) {
+  for (const auto copy : {copy_long_run, stream_bytes, stream_past_caches}) {
     for (std::size_t shift = 0; shift < line_size; ++shift) {
       for (const std::size_t size : {longest_short_run + 1, 8_KiB, 8_KiB + random_() % 1_KiB}) {
         Memory to = background;
