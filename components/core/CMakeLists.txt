@@ -1,1 +1,1 @@
-weft_component(core SOURCES long_copy.cpp USES framework)
+weft_component(core SOURCES instruction_set.cpp long_copy.cpp USES framework)

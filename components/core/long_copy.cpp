@@ -5,6 +5,7 @@
 #include <immintrin.h>
 #endif
 
+#include <weft/core/instruction_set.hpp>
 #include <weft/core/long_copy.hpp>
 #include <weft/framework/error.hpp>
 #include <weft/framework/settings.hpp>
@@ -25,11 +26,9 @@ constexpr ChoiceParameter style_parameter{
 const BuiltInParameters declared{style_parameter};
 
 #ifdef __x86_64__
-#define WEFT_WIDE_MOVES gnu::target("avx2")
-bool has_wide_moves() noexcept { return __builtin_cpu_supports("avx2"); }
+bool has_wide_moves() noexcept { return best_instruction_set() >= InstructionSet::avx2; }
 bool loops_faster() noexcept { return __builtin_cpu_is("amdfam17h") || __builtin_cpu_is("amdfam19h"); }
 #else
-#define WEFT_WIDE_MOVES
 bool has_wide_moves() noexcept { return true; }
 bool loops_faster() noexcept { return false; }
 #endif
@@ -48,7 +47,7 @@ enum class Stores : bool { cached, past_caches };
 
 /// Unless the stores are cached, `to` is the start of a line.
 template <Stores stores>
-[[WEFT_WIDE_MOVES, gnu::always_inline]] inline void move_line(std::byte* to, const std::byte* from) noexcept {
+[[WEFT_TARGET_AVX2, gnu::always_inline]] inline void move_line(std::byte* to, const std::byte* from) noexcept {
   using Half [[gnu::vector_size(line_size / 2), gnu::aligned(1), gnu::may_alias]] = long long;
   const Half low = reinterpret_cast<const Half*>(from)[0];
   const Half high = reinterpret_cast<const Half*>(from)[1];
@@ -64,7 +63,7 @@ template <Stores stores>
 
 /// Stores whole lines, but for the two ends. `passed` is told an offset in each line's worth that has been read.
 template <Stores stores, class Passed>
-[[WEFT_WIDE_MOVES]] void move_lines(std::byte* to, const std::byte* from, std::size_t size, Passed passed) noexcept {
+[[WEFT_TARGET_AVX2]] void move_lines(std::byte* to, const std::byte* from, std::size_t size, Passed passed) noexcept {
   std::size_t at = -address_of(to) & (line_size - 1);
   if (at > 0) move_line<Stores::cached>(to, from);
   for (; at + line_size <= size; at += line_size) {

@@ -249,18 +249,6 @@ const Mover& mover_for(InstructionSet set) noexcept {
 
 }  // namespace
 
-InstructionSet best_instruction_set() noexcept {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2") &&
-      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("bmi2")) {
-    return InstructionSet::avx512;
-  }
-  if (__builtin_cpu_supports("avx2")) return InstructionSet::avx2;
-#endif
-  return InstructionSet::portable;
-}
-
 const Mover& find_mover(Direction direction, InstructionSet set) noexcept {
   return direction == Direction::pack ? mover_for<Direction::pack>(set) : mover_for<Direction::unpack>(set);
 }

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include <weft/datatype/instruction_set.hpp>
+#include <weft/core/instruction_set.hpp>
 
 namespace weft::datatype {
 

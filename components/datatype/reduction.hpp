@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <weft/datatype/instruction_set.hpp>
+#include <weft/core/instruction_set.hpp>
 #include <weft/datatype/predefined.hpp>
 
 namespace weft::datatype {

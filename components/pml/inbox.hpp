@@ -132,11 +132,9 @@ class Inbox {
   static void place(const Incoming& message, std::size_t offset, Bytes payload) {
     const datatype::Buffer& buffer = message.request->buffer();
     if (buffer.contiguous() && payload.data() == buffer.data() + offset) return;
-    if (message.wanted >= beyond_caches && message.remote.sharing == datatype::Sharing::other_core &&
-        buffer.contiguous() && payload.size() > longest_short_run) {
-      return stream_past_caches(buffer.data() + offset, payload.data(), payload.size());
-    }
-    datatype::unpack(buffer, offset, payload, message.remote.sharing);
+    const datatype::Sharing usual = message.remote.sharing;
+    const bool outgrows_caches = usual == datatype::Sharing::other_core && message.wanted >= beyond_caches;
+    datatype::unpack(buffer, offset, payload, outgrows_caches ? datatype::Sharing::no_core : usual);
   }
   static std::byte* place_for(const Incoming& message, std::size_t offset, std::size_t size) noexcept;
   static std::size_t truncate(Request& request, Envelope envelope, std::size_t size);

@@ -86,7 +86,7 @@ class Board : public Listed<> {
   void set_purpose(Purpose purpose) noexcept { purpose_ = purpose; }
   /// Says whether all ranks read the call's payloads that have no part for each reader, or only a root.
   void set_read_by_all(bool by_all) noexcept {
-    common_sharing_ = by_all && size_ > 3 ? Sharing::many_cores : Sharing::other_core;
+    common_sharing_ = by_all && size_ > 3 ? Sharing::no_core : Sharing::other_core;
   }
   Sharing common_sharing() const noexcept { return common_sharing_; }
 
@@ -224,7 +224,7 @@ class Board : public Listed<> {
   std::size_t claimable_part(Note::Label label) const noexcept {
     if (copy_style != CopyStyle::loop) return 0;
     if (label.stride != 0) return label.stride;
-    return common_sharing_ == Sharing::many_cores ? 0 : label.size;
+    return common_sharing_ == Sharing::no_core ? 0 : label.size;
   }
 
   static bool has_reached(const std::atomic<Stamp>& word, Stamp due) noexcept {

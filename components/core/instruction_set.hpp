@@ -6,9 +6,11 @@
 // The attributes of a function that may be called only where the processor has the set.
 #define WEFT_TARGET_AVX2 gnu::target("avx2")
 #define WEFT_TARGET_AVX512 gnu::target("avx512f,avx512vl,avx512dq,avx512bw,avx512vbmi,avx512vbmi2,bmi2,popcnt")
+#else
+#define WEFT_TARGET_AVX2
 #endif
 
-namespace weft::datatype {
+namespace weft {
 
 /// What a kernel may use. Each includes those before it.
 enum class InstructionSet : std::uint8_t {
@@ -20,4 +22,4 @@ enum class InstructionSet : std::uint8_t {
 /// The widest that this processor has.
 InstructionSet best_instruction_set() noexcept;
 
-}  // namespace weft::datatype
+}  // namespace weft
